@@ -1,0 +1,62 @@
+"""Stageline moves records from a source, through stages, into sinks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stageline.core.batch import Batch as Batch
+    from stageline.core.checking import Checker as Checker
+    from stageline.core.component import Config as Config
+    from stageline.core.context import Context as Context
+    from stageline.core.errors import FatalError as FatalError
+    from stageline.core.errors import InvalidPipeline as InvalidPipeline
+    from stageline.core.errors import RecordError as RecordError
+    from stageline.core.errors import TransientError as TransientError
+    from stageline.core.records import Record as Record
+    from stageline.core.resource import Lookup as Lookup
+    from stageline.core.resource import Resource as Resource
+    from stageline.core.results import Results as Results
+    from stageline.core.sink import Rejection as Rejection
+    from stageline.core.sink import Sink as Sink
+    from stageline.core.source import Source as Source
+    from stageline.core.source import Split as Split
+    from stageline.core.stage import Stage as Stage
+    from stageline.core.stage import StageConfig as StageConfig
+    from stageline.engine.pipeline import Pipeline as Pipeline
+    from stageline.engine.summary import Summary as Summary
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that a command pays only for what it needs.
+_HOMES = {
+    "Batch": "core.batch",
+    "Checker": "core.checking",
+    "Config": "core.component",
+    "Context": "core.context",
+    "FatalError": "core.errors",
+    "InvalidPipeline": "core.errors",
+    "Lookup": "core.resource",
+    "Pipeline": "engine.pipeline",
+    "Record": "core.records",
+    "RecordError": "core.errors",
+    "Rejection": "core.sink",
+    "Resource": "core.resource",
+    "Results": "core.results",
+    "Sink": "core.sink",
+    "Source": "core.source",
+    "Split": "core.source",
+    "Stage": "core.stage",
+    "StageConfig": "core.stage",
+    "Summary": "engine.summary",
+    "TransientError": "core.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stageline' has no attribute {name!r}")
+    return getattr(import_module(f"stageline.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,42 @@
+"""`stageline check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stageline.cli import options
+from stageline.cli.output import print_json, report_problems, say, styled
+from stageline.config.loader import load
+from stageline.core.errors import InvalidPipeline
+
+
+def command(
+    pipelines: Annotated[
+        list[Path], typer.Argument(metavar="PIPELINE...", help="Pipeline files, scripts or flow folders.")
+    ],
+    param: options.Params = None,
+    as_json: options.Json = False,
+) -> None:
+    """Report every problem in pipelines and their scripts, reading no records and opening no connection."""
+    status = 0
+    for pipeline in pipelines:
+        try:
+            problems, valid = load(pipeline, options.overrides(param), thorough=True).problems, True
+        except InvalidPipeline as error:
+            problems, valid, status = error.problems, False, 2
+        report_problems(problems)
+        if valid:
+            say(f"{styled(pipeline)}: {styled('ok', 'green')}")
+        for problem in problems if as_json else ():
+            at = problem.position
+            print_json(
+                {
+                    "path": at.path,
+                    "line": at.line,
+                    "column": at.column,
+                    "severity": problem.severity,
+                    "message": problem.message,
+                }
+            )
+    raise typer.Exit(status)

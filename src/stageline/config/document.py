@@ -1,0 +1,101 @@
+"""A YAML file's data, with the position of every key and value."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from stageline.core.checking import At
+from stageline.core.errors import InvalidPipeline, Position, Problem, describe
+from stageline.core.properties import shown
+
+
+class Document:
+    """`data` is plain Python values. A document made in Python has no text, and its positions are a name alone."""
+
+    def __init__(self, data: Any, path: Path, name: str, text: str = "", root: Node | None = None) -> None:
+        self.data = data
+        self.path = path
+        self.name = name
+        self.text = text
+        self._root = root
+
+    @classmethod
+    def read(cls, path: Path, text: str | None = None) -> "Document":
+        """Parse a file, or `text` in its place, as YAML 1.2."""
+        name = shown(path)
+        try:
+            text = path.read_text("utf-8-sig") if text is None else text
+        except UnicodeDecodeError:
+            raise InvalidPipeline([Problem("the file is not UTF-8; save it as UTF-8", Position(name))]) from None
+        except OSError as error:
+            raise InvalidPipeline([Problem(error.strerror or describe(error), Position(name))]) from None
+        yaml = YAML(typ="safe", pure=True)
+        try:
+            # Tabs may indent JSON, though not YAML, and cannot stand inside its strings.
+            root = yaml.compose(text.replace("\t", " ") if text.lstrip().startswith("{") else text)
+            data = {} if root is None else yaml.constructor.construct_document(root)
+        except MarkedYAMLError as error:
+            raise InvalidPipeline([_syntax_problem(error, name, text)]) from None
+        except (YAMLError, ValueError, TypeError, RecursionError) as error:
+            hint = _QUOTE_HINT if "{{" in text and isinstance(error, TypeError) else ""
+            raise InvalidPipeline([Problem(f"not valid YAML: {error}{hint}", Position(name, 1, 1))]) from None
+        return cls(data, path, name, text, root)
+
+    def position(self, at: At, *, key: bool = False) -> Position:
+        """Where the value at `at` is, or its key. For one that is absent, where the nearest one above it is."""
+        node, key_node, exact = self._find(at)
+        if node is None:
+            return Position(self.name)
+        mark = (key_node if key and exact and key_node else node).start_mark
+        return _position(self.name, self.text, mark.line, mark.column)
+
+    def block(self, at: At) -> Position | None:
+        """Where the first line of a `|` block starts."""
+        node, _, exact = self._find(at)
+        if not exact or not isinstance(node, ScalarNode) or node.style != "|":
+            return None
+        first = node.start_mark.line + 1
+        pairs = zip(self.text.split("\n")[first:], node.value.split("\n"), strict=False)
+        indent = next((len(line.rstrip("\r")) - len(own) for line, own in pairs if own.strip()), 0)
+        return Position(self.name, first + 1, indent + 1)
+
+    def _find(self, at: At) -> tuple[Node | None, Node | None, bool]:
+        node, key_node, exact = self._root, None, True
+        for step in at:
+            if isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
+                node, key_node, exact = node.value[step], None, True
+            elif isinstance(node, MappingNode) and (pairs := [p for p in node.value if p[0].value == str(step)]):
+                (key_node, node), exact = pairs[-1], True
+            else:
+                exact = False
+        return node, key_node, exact
+
+
+def as_mapping(value: Any) -> dict[Any, Any]:
+    """A copy of `value` if it is a mapping, and else an empty one."""
+    return dict(value) if isinstance(value, Mapping) else {}
+
+
+_QUOTE_HINT = '; put a value that holds "{{" or "${" in quotes'
+
+
+def _position(name: str, text: str, line: int, column: int) -> Position:
+    lines = text.split("\n", line + 1)
+    return Position(name, line + 1, column + 1, lines[line].rstrip() if line < len(lines) else "")
+
+
+def _syntax_problem(error: MarkedYAMLError, name: str, text: str) -> Problem:
+    mark = error.problem_mark or error.context_mark
+    position = _position(name, text, mark.line, mark.column)
+    message = str(error.problem or error.context).split(" with value ")[0]
+    if "{{" in position.text or "${" in position.text:
+        message += _QUOTE_HINT
+    elif "'\\t'" in message:
+        message = "a tab cannot indent YAML; use spaces"
+    elif "mapping values are not allowed" in message:
+        message += '; check the indentation, and put a value that holds ": " in quotes'
+    return Problem(f"not valid YAML: {message}", position)

@@ -1,0 +1,77 @@
+"""The files that a path names, and opening one."""
+
+import glob
+import os
+import stat
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from stageline.connectors.files.compression import split_compression
+from stageline.core.errors import FatalError
+from stageline.core.properties import shown
+
+_NOT_DATA = (".", "_", "~$")
+"""In a folder, names that start so are hidden files, markers such as _SUCCESS, and spreadsheets' lock files."""
+
+
+class InputFile(NamedTuple):
+    """`name` is what origins call it. `size` is `None` for a stream, which can be read only once."""
+
+    location: str
+    name: str
+    size: int | None = None
+    modified: int = 0
+
+    @property
+    def compression(self) -> str | None:
+        """`gzip`, `zstd` or `None`."""
+        return split_compression(self.location)[1]
+
+    def open(self) -> BinaryIO:
+        """The bytes as they are stored, unbuffered."""
+        return open(0 if self.location == "-" else self.location, "rb", buffering=0, closefd=self.location != "-")
+
+
+def find_files(path: str, folder: Path) -> list[InputFile]:
+    """The files of a path, a folder or a glob, sorted. If there is none, the run stops."""
+    if path == "-":
+        return [InputFile("-", "-")]
+    found: list[str] = []
+    for match in [path] if os.path.exists(path) else glob.glob(_pattern(path), recursive=True):
+        found += _files_under(match) if os.path.isdir(match) else [match]
+    if not found:
+        raise FatalError(f"no file matches {shown(path)}")
+    files = []
+    for location in sorted(set(found)):
+        details = os.stat(location)
+        size = details.st_size if stat.S_ISREG(details.st_mode) else None
+        files.append(InputFile(location, shown(location, folder), size, details.st_mtime_ns))
+    return files
+
+
+def would_match(path: str, location: str) -> bool:
+    """Whether `find_files(path)` would give a file at `location`, were it there."""
+    if os.path.isdir(path):
+        below = os.path.relpath(location, path).split(os.sep)
+        return not any(part.startswith(_NOT_DATA) for part in below)
+    return fnmatch(location, _pattern(path).replace("**/", "*")) and (
+        "**" in path or location.count("/") == path.count("/")
+    )
+
+
+def _pattern(path: str) -> str:
+    """A glob in which the folders that exist are taken literally, whatever their names hold."""
+    existing = next(parent for parent in Path(path).parents if parent.is_dir())
+    return os.path.join(glob.escape(str(existing)), os.path.relpath(path, existing))
+
+
+def _files_under(folder: str) -> list[str]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(_NOT_DATA)]
+        found += [os.path.join(parent, name) for name in names if not name.startswith(_NOT_DATA)]
+    return found

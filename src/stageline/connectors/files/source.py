@@ -1,0 +1,94 @@
+"""The `file` source."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field
+
+from stageline.connectors.files.input_file import InputFile, find_files, would_match
+from stageline.connectors.formats.base import Reader, format_of
+from stageline.connectors.formats.options import ReadOptions
+from stageline.core.batch import Batch
+from stageline.core.checking import Checker
+from stageline.core.errors import UsageError
+from stageline.core.properties import Location
+from stageline.core.source import Source, Split
+
+
+class FileSource(Source):
+    """Read records from files, in the order of their names: JSON lines, JSON, CSV, TSV, plain lines and more."""
+
+    type_name = "file"
+    tags = ("file", "csv", "json")
+    example = """
+        source:
+          path: orders/*.csv
+          schema: {subtotal: double, placed: date}
+    """
+
+    class Config(ReadOptions):
+        path: Location = Field(
+            description="A file, a folder, a glob, or - for standard input. It may end in .gz or .zst."
+        )
+
+    config: Config
+
+    def check(self, checker: Checker) -> None:
+        path = self.config.path
+        extension = os.path.splitext(path)[1]
+        if self.config.format or (extension and not glob.has_magic(extension) and os.path.isfile(path)):
+            try:
+                self._reader_class(path)
+            except UsageError as error:
+                checker.report(str(error), ("format" if self.config.format else "path",))
+
+    @cached_property
+    def files(self) -> list[InputFile]:
+        """What the path matches. Listed once, so that files which appear during a run wait for the next."""
+        files = find_files(self.config.path, self.context.environment.folder)
+        for file in files:
+            self._reader_class(file.location)
+        return files
+
+    @property
+    def resumable(self) -> bool:  # type: ignore[override]
+        return self.size() is not None
+
+    def splits(self, position: Any) -> Iterator[Split | None]:
+        first, resume = position or (0, None)
+        total = self.size()
+        before = sum(file.size or 0 for file in self.files[:first])
+        for number, file in enumerate(self.files[first:], first):
+            for piece in self._reader(file).pieces(file, resume, lambda: self.split_bytes):
+                done = (before + (piece.done or 0) * (file.size or 0)) / total if piece and total else None
+                yield piece and Split((file, piece.content), [number, piece.resume], done)
+            before, resume = before + (file.size or 0), None
+
+    def read(self, content: Any) -> Batch:
+        file, piece = content
+        return self._reader(file).read(file, piece, decode=self.wants_dicts)
+
+    def inputs(self) -> Sequence[str]:
+        return [file.location for file in self.files if file.size is not None]
+
+    def would_read(self, output: str) -> bool:
+        return self.config.path != "-" and would_match(self.config.path, output)
+
+    def fingerprint(self) -> Any:
+        return [[file.size, file.modified] for file in self.files]
+
+    def size(self) -> int | None:
+        sizes = [file.size for file in self.files]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def _reader(self, file: InputFile) -> Reader:
+        return self._reader_class(file.location)(self.config, self.context)
+
+    def _reader_class(self, location: str) -> type[Reader]:
+        reader = format_of(location, self.config.format).reader
+        if reader is None:
+            raise UsageError(f"the format of {os.path.basename(location)} can be written, but not read")
+        return reader

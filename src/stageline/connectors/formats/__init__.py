@@ -1,0 +1,1 @@
+"""File formats. Each is registered as `("format", name)`, and follows `base.Format`."""

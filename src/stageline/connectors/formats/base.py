@@ -1,0 +1,99 @@
+"""The contract of a file format."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, ClassVar, NamedTuple
+
+from stageline.connectors.files.compression import split_compression
+from stageline.connectors.files.input_file import InputFile
+from stageline.connectors.formats.options import ReadOptions, WriteOptions
+from stageline.core import codec, registry
+from stageline.core.batch import Batch, Intake, Unreadable
+from stageline.core.context import Context
+from stageline.core.errors import RecordError, UsageError
+from stageline.core.results import Results
+
+_BY_EXTENSION = {"ndjson": "jsonl", "jsonlines": "jsonl", "tab": "tsv", "txt": "lines", "log": "lines", "text": "lines"}
+
+
+class Piece(NamedTuple):
+    """A batch's worth of one file. `resume` is what `pieces` needs to go on after it, and `done` is from 0 to 1."""
+
+    content: Any
+    resume: Any
+    done: float | None
+
+
+class Reader:
+    """Cuts a file into pieces in the coordinator, and turns each piece into a batch in a worker."""
+
+    def __init__(self, options: ReadOptions, context: Context) -> None:
+        self.options, self.context, self.limits = options, context, context.limits
+
+    def pieces(self, file: InputFile, resume: Any, size: Callable[[], int]) -> Iterator[Piece | None]:
+        """Yield pieces of about `size()` bytes, from the start or after `resume`; `None` while a stream is quiet."""
+        raise NotImplementedError
+
+    def read(self, file: InputFile, content: Any, *, decode: bool) -> Batch:
+        """One piece's records, with the schema applied. `decode` says that dicts will be asked for."""
+        raise NotImplementedError
+
+    def typed(self, batch: Batch) -> Batch:
+        """A batch of JSON values, fitted to the schema if there is one. A record that does not fit is unreadable."""
+        schema = self.options.record_schema
+        if schema is None:
+            return batch
+        from stageline.core.schema.conform import conformer
+
+        conform = self.context.environment.shared(schema, lambda: conformer(schema, "data", keep_others=schema.short))
+        lines, rows, unreadable = [], [], list(batch.intake.unreadable)
+        for row, record in enumerate(batch.records):
+            try:
+                lines.append(codec.encode_valid(conform(record)))
+                rows.append(row)
+            except RecordError as error:
+                unreadable.append(Unreadable(error.message, codec.to_json(record), batch.origin(row)))
+        return Batch(
+            Intake(lambda row: batch.origin(rows[row]), lines.__getitem__, unreadable), len(lines), lines=lines
+        )
+
+
+class Encoder:
+    """Encodes batches in the workers. A format that does not `stream` also assembles the file at the end."""
+
+    streams: ClassVar[bool] = False
+    """Whether payloads are bytes that make the file when they are put one after another."""
+    takes_encoding: ClassVar[bool] = False
+
+    def __init__(self, options: WriteOptions, context: Context) -> None:
+        self.options, self.context = options, context
+
+    def encode(self, batch: Batch, results: Results) -> Any:
+        """As `Sink.encode`. A payload is made of what MessagePack can hold."""
+        raise NotImplementedError
+
+    def assemble(self, payloads: Callable[[], Iterable[Any]], previous: BinaryIO | None) -> Iterator[bytes]:
+        """Yield the whole file: what `previous` has, then the payloads, which can be gone through more than once."""
+        raise NotImplementedError
+
+
+class Format(NamedTuple):
+    """What is registered under a format's name."""
+
+    reader: type[Reader] | None
+    encoder: type[Encoder] | None
+
+
+def format_of(location: str, chosen: str | None) -> Format:
+    """The chosen format, or else the one of the file's extension."""
+    if chosen is None:
+        extension = os.path.splitext(split_compression(location)[0])[1][1:].lower()
+        chosen = "jsonl" if location == "-" or location.startswith("/dev/") else _BY_EXTENSION.get(extension, extension)
+        try:
+            return registry.find("format", chosen)  # type: ignore[no-any-return]
+        except UsageError:
+            known = ", ".join(registry.types("format"))
+            raise UsageError(
+                f"cannot tell the format of {os.path.basename(location)}; set `format` to one of {known}"
+            ) from None
+    return registry.find("format", _BY_EXTENSION.get(chosen, chosen))  # type: ignore[no-any-return]

@@ -1,0 +1,156 @@
+"""Works out a CSV file's delimiter and columns from its first rows, or says what is in doubt."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from stageline.connectors.formats.options import ReadOptions
+from stageline.core.errors import FatalError, nearest
+from stageline.core.json_lines import NOT_UTF8
+
+_CANDIDATES = ",;\t|"
+_SAMPLE_ROWS = 30
+
+csv.field_size_limit(2**31 - 1)
+
+
+class Layout(NamedTuple):
+    """How to read the rows below the header."""
+
+    delimiter: str
+    spaced: bool
+    """Whether a space follows each delimiter."""
+    names: tuple[str, ...]
+    """The named columns. Cells past them must be empty."""
+    header: list[str]
+    lines: int
+    """How many lines the header, and any blank lines above it, take up."""
+
+
+def is_blank(row: Sequence[str]) -> bool:
+    """Whether a row has nothing but separators and spaces."""
+    return not "".join(row).strip()
+
+
+def find_layout(sample: str, options: ReadOptions, usual: str, where: str, line: int) -> Layout | None:
+    """The layout of a file that starts with `sample`, on line `line`; `None` if it has no rows."""
+    delimiter = options.delimiter or _delimiter(sample, usual)
+    rows = _first_rows(sample, delimiter, spaced=False)
+    if not rows:
+        return None
+    first = rows[0][0]
+    spaced = delimiter != " " and len(first) > 1 and all(cell.startswith(" ") for cell in first[1:])
+    if spaced:
+        rows = _first_rows(sample, delimiter, spaced=True)
+    header, lines = rows[0]
+    schema = options.record_schema
+    if not options.header:
+        given = list(options.columns or (schema.record.fields if schema else ()))
+        return Layout(delimiter, spaced, _unique(given + [""] * (len(header) - len(given))), [], 0)
+    if re.search("[\udc80-\udcff]", "".join(header)):
+        raise FatalError(f"{where}:{line + lines - 1}: {NOT_UTF8}")
+    _refuse_title(rows, options, where, line)
+    names = [name.strip() for name in options.columns or header]
+    while not names[-1] and not any(len(row) >= len(names) and row[len(names) - 1].strip() for row, _ in rows[1:]):
+        names.pop()
+    return Layout(delimiter, spaced, _unique(_matched(names, options, where)), header, lines)
+
+
+def _first_rows(sample: str, delimiter: str, *, spaced: bool) -> list[tuple[list[str], int]]:
+    """Rows that are not blank, each with the number of its last line."""
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=spaced)
+    return list(islice(((row, reader.line_num) for row in reader if not is_blank(row)), _SAMPLE_ROWS))
+
+
+def _delimiter(sample: str, usual: str) -> str:
+    """The one that splits the first row, and most of the others alike. Failing that, one that splits below a title."""
+
+    def merit(delimiter: str) -> tuple[bool, float, bool, int]:
+        rows = [row for row, _ in _first_rows(sample, delimiter, spaced=True)]
+        widths = [len(row) for row in rows] or [0]
+        agreement = widths.count(widths[0]) / len(widths)
+        # Commas are common inside cells, as in "Name, first" and 1,5; the others seldom are.
+        splits = widths[0] > 1
+        return splits, agreement * splits, splits and delimiter in (";\t" if usual == "," else usual), widths[0]
+
+    present = [delimiter for delimiter in _CANDIDATES if delimiter in sample]
+    best = max(present, key=merit, default=usual)
+    if merit(best)[0]:
+        return best
+    for delimiter in sorted(present, key=lambda candidate: candidate == ","):
+        below = [row for row, _ in _first_rows(sample, delimiter, spaced=True)][1:]
+        width, count = (Counter(map(len, below)).most_common(1) or [(0, 0)])[0]
+        if width > 1 and count > max(len(below) / 2, 1):
+            return delimiter
+    return usual
+
+
+def _refuse_title(rows: list[tuple[list[str], int]], options: ReadOptions, where: str, line: int) -> None:
+    def filled(row: list[str]) -> int:
+        return sum(bool(cell.strip()) for cell in row)
+
+    if (
+        options.columns
+        or len(rows) < 3
+        or ("skip_rows" in options.model_fields_set and len(rows[0][0]) == len(rows[1][0]))
+    ):
+        return
+    first = rows[0][0]
+    width = Counter(len(row) for row, _ in rows[1:]).most_common(1)[0][0]
+    for (row, end), (below, _) in pairwise(rows[1:]):
+        if len(row) != width or filled(row) < max(filled(below), width - 1):
+            continue
+        is_narrow = len(first) < width and filled(row) > len(first)
+        is_padded = filled(first) * 2 <= filled(row) and bool(first[0].strip())
+        if is_narrow or is_padded:
+            raise FatalError(
+                f'{where}:{line + rows[0][1] - 1}: "{first[0][:40]}" looks like a title, as the rows below have {width}'
+                f" columns. If the header is on line {line + end - 1}, set `skip_rows: {line + end - 2}`;"
+                " if not, set `delimiter` or `columns`"
+            )
+        return
+
+
+def _matched(names: list[str], options: ReadOptions, where: str) -> list[str]:
+    """The names, spelt as the schema spells them."""
+    if options.record_schema is None:
+        return names
+    record = options.record_schema.record
+    for wanted, type_ in record.fields.items():
+        if wanted in names:
+            continue
+        alike = [at for at, name in enumerate(names) if _folded(name) == _folded(wanted) and name not in record.fields]
+        if len(alike) == 1:
+            names[alike[0]] = wanted
+        elif alike:
+            raise FatalError(f'{where}: several columns could be the schema\'s "{wanted}"; name them with `columns`')
+        elif not type_.nullable and wanted not in record.defaults:
+            close = nearest(wanted, names)
+            found = (
+                f'It has "{close}"'
+                if close
+                else f"It has {', '.join(names)[:200]}; see `skip_rows`, `header` and `delimiter`"
+            )
+            raise FatalError(f'{where} has no column "{wanted}", which the schema requires. {found}')
+    return names
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _unique(names: list[str]) -> tuple[str, ...]:
+    """An unnamed column is `column_N`, and a repeated name gets `_2`, so that no cell is lost."""
+    taken: dict[str, None] = {}
+    given = set(names)
+    for position, name in enumerate(names, 1):
+        candidate, number = name or f"column_{position}", 1
+        while candidate in taken or (candidate != name and candidate in given):
+            number += 1
+            candidate = f"{name or f'column_{position}'}_{number}"
+        taken[candidate] = None
+    return tuple(taken)

@@ -1,0 +1,70 @@
+"""The properties that say how a file is read or written."""
+
+import codecs
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from stageline.core.component import Config
+from stageline.core.schema import SchemaProperty
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name), codecs.lookup(name)
+    except LookupError:
+        raise ValueError(f'unknown encoding "{name}"; common ones are utf-8, cp1252 and utf-16') from None
+    return name
+
+
+def _one_character(text: str) -> str:
+    text = "\t" if text in ("\\t", "tab") else text
+    if len(text) != 1 or text in '"\r\n':
+        raise ValueError('it should be one character, such as "," or "tab"')
+    return text
+
+
+class FormatOptions(Config):
+    """For reading and for writing."""
+
+    format: str | None = Field(
+        None, description="The format's name. The default is from the extension, or jsonl for -."
+    )
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = Field("utf-8", description="The text's encoding.")
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = Field(
+        None, description="CSV: what separates cells. A source finds a comma, semicolon, tab or bar by itself."
+    )
+    header: bool = Field(True, description="CSV: whether the first row names the columns.")
+    columns: list[str] | None = Field(
+        None, description="CSV: for a source, the columns' names; for a sink, the columns that come first."
+    )
+    field: str = Field("line", description="Plain lines: the field that holds each line.")
+
+
+class ReadOptions(FormatOptions):
+    """For reading."""
+
+    record_schema: SchemaProperty | None = Field(
+        None, alias="schema", description="The fields' types. CSV cells are text unless they are typed here."
+    )
+    skip_rows: int = Field(0, ge=0, description="Lines to pass over at the top, such as a title.")
+    short_rows: Literal["fail", "pad"] = Field(
+        "fail", description="CSV: what to do with a row that lacks its last cells."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal separator of typed numbers in text.")
+    thousands: Literal[",", ".", " ", "'"] | None = Field(None, description="Their thousands separator.")
+    date_format: str | None = Field(
+        None, description="How typed dates are written, such as %d/%m/%Y. The default is ISO 8601."
+    )
+
+    @model_validator(mode="after")
+    def _separators_differ(self) -> Self:
+        if self.decimal and self.decimal == self.thousands:
+            raise ValueError("decimal and thousands must differ")
+        return self
+
+
+class WriteOptions(FormatOptions):
+    """For writing."""
+
+    escape_formulas: bool = Field(True, description="CSV: put ' before text that a spreadsheet would run as a formula.")

@@ -1,0 +1,92 @@
+"""Untrusted JSON lines into a batch, without building a Python object for a record unless one is wanted."""
+
+from collections.abc import Callable
+from io import BytesIO
+
+import msgspec
+
+from stageline.core import codec
+from stageline.core.batch import Batch, Intake, Unreadable
+from stageline.core.errors import RecordError
+from stageline.core.limits import Limits
+from stageline.core.records import Meta
+
+NOT_UTF8 = "the text is not UTF-8; if the file has another encoding, name it, as in `encoding: cp1252`"
+
+_RESERVED = f'"{codec.TAG}"'.encode()
+
+
+class _AnyObject(msgspec.Struct, gc=False):
+    """Decoding into this checks an object's syntax and builds none of its values."""
+
+
+_verify = msgspec.json.Decoder(_AnyObject).decode
+_parse = msgspec.json.Decoder(dict, float_hook=codec.exact_number).decode
+
+
+def read_lines(data: bytes, origin: Callable[[int], Meta], limits: Limits, *, decode: bool = False) -> Batch:
+    """A batch of the lines of `data`, each of which ends in a newline. `origin(i)` is the meta of line `i`.
+
+    Blank lines are passed over, and a line that is not a JSON object is unreadable. `decode` says that dicts will be
+    asked for, so that checking and decoding are one pass.
+    """
+    lines = BytesIO(data).readlines()
+    try:
+        if not data.isascii():
+            data.decode()
+        if codec.TAG_BYTE in data and _RESERVED in data:
+            raise RecordError("reserved")
+        short = min(2 * limits.depth, limits.record_size)
+        if max(map(len, lines), default=0) > short:
+            for line in lines:
+                if len(line) > short:
+                    codec.check_limits(line, limits)
+        records = list(map(_parse, lines)) if decode else None
+        if records is None:
+            list(map(_verify, lines))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecordError):
+        return _read_each(lines, origin, limits)
+    return Batch(Intake(origin, lines.__getitem__), len(lines), data=data, lines=lines, records=records, typed=False)
+
+
+def _read_each(lines: list[bytes], origin: Callable[[int], Meta], limits: Limits) -> Batch:
+    good: list[bytes] = []
+    rows: list[int] = []
+    unreadable: list[Unreadable] = []
+    for row, line in enumerate(lines):
+        if line.isspace():
+            continue
+        if why := why_unreadable(line, limits):
+            unreadable.append(Unreadable(why, raw_content(line[:-1]), origin(row)))
+        else:
+            good.append(line)
+            rows.append(row)
+    return Batch(
+        Intake(lambda row: origin(rows[row]), good.__getitem__, unreadable), len(good), lines=good, typed=False
+    )
+
+
+def why_unreadable(line: bytes, limits: Limits) -> str | None:
+    """Why this JSON text cannot be a record, if it cannot."""
+    try:
+        if len(line) > min(2 * limits.depth, limits.record_size):
+            codec.check_limits(line, limits)
+        line.decode()
+        _verify(line)
+    except RecordError as error:
+        return error.message
+    except UnicodeDecodeError:
+        return NOT_UTF8
+    except msgspec.ValidationError as error:
+        return f"a record must be a JSON object: {str(error).lower()}"
+    except msgspec.DecodeError as error:
+        return f"not valid JSON: {str(error).removeprefix('JSON is malformed: ').lower()}"
+    return f"the key {codec.TAG!r} is reserved" if codec.TAG_BYTE in line and _RESERVED in line else None
+
+
+def raw_content(data: bytes) -> str | bytes:
+    """Unreadable input as text, or as bytes if it is not UTF-8."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data

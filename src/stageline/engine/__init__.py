@@ -1,0 +1,1 @@
+"""Runs a plan: batches, workers, commits and dead letters."""

@@ -1,0 +1,222 @@
+"""Run state in SQLite: the history of runs, their checkpoints, and dead letters.
+
+One transaction stores a checkpoint together with the dead letters before it, so the two never disagree.
+"""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from stageline.config.plan import Overrides
+from stageline.core import codec
+from stageline.core.errors import UsageError
+from stageline.core.lifeline import close_private, keep_private
+from stageline.engine.letter import Letter
+from stageline.engine.summary import Summary
+
+FORMAT = 1
+
+_SCHEMA = """
+create table runs (id integer primary key, pipeline text not null, job text not null, phase text not null,
+                   body blob not null);
+create index runs_by_job on runs (pipeline, job);
+create table letters (id integer primary key autoincrement, run integer not null references runs,
+                      input text not null, closed text, body blob not null);
+create index open_letters on letters (run) where closed is null;
+create table positions (key text primary key, body blob not null);
+"""
+
+Phase = Literal["writing", "publishing", "done", "abandoned"]
+
+
+class RunRecord(Struct):
+    """One run, as of its last checkpoint."""
+
+    id: int
+    job: str
+    """Names the params, input and output. Two runs of one job never overlap."""
+    kind: str
+    overrides: Overrides
+    withheld: list[str]
+    """Params that held a secret, and so were not stored."""
+    fingerprint: str
+    input_fingerprint: Any
+    inputs: list[str]
+    outputs: list[str]
+    append: bool
+    summary: Summary
+    started: float
+    updated: float = 0.0
+    phase: Phase = "writing"
+    position: Any = None
+    tokens: dict[str, Any] = {}
+    snapshots: dict[str, Any] = {}
+    progress: float | None = None
+
+
+class StoredLetter(NamedTuple):
+    """A dead letter with its id, its run's, and the input that it came from."""
+
+    id: int
+    run: int
+    input: str
+    letter: Letter
+
+    def as_record(self) -> dict[str, Any]:
+        """One line of `stageline errors --json`."""
+        return {"id": self.id, "run": self.run} | self.letter.as_record()
+
+
+def state_folder(pipeline: Path, chosen: str | os.PathLike[str] | None = None) -> Path:
+    """`chosen`, or `STAGELINE_STATE`, or `.stageline` beside the pipeline."""
+    beside = (pipeline if pipeline.is_dir() else pipeline.parent) / ".stageline"
+    return Path(os.path.abspath(chosen or os.environ.get("STAGELINE_STATE") or beside))
+
+
+class State:
+    """One pipeline's part of a state folder. With `create=False`, a missing folder stays missing and reads as empty."""
+
+    def __init__(self, pipeline: Path, folder: str | os.PathLike[str] | None = None, *, create: bool = True) -> None:
+        pipeline = Path(os.path.abspath(pipeline))
+        self.folder = state_folder(pipeline, folder)
+        self.pipeline = os.path.relpath(pipeline.resolve(), self.folder.resolve())
+        file = self.folder / "state.db"
+        try:
+            if create and not self.folder.is_dir():
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                (self.folder / ".gitignore").write_text("*\n")
+            self.db = sqlite3.connect(file if create or file.exists() else ":memory:", timeout=60, isolation_level=None)
+            self._prepare()
+        except (OSError, sqlite3.Error) as error:
+            raise UsageError(
+                f"cannot open the run state in {self.folder}: {error}. Choose a folder with --state"
+            ) from None
+
+    def _prepare(self) -> None:
+        (version,) = self.db.execute("pragma user_version").fetchone()
+        if version > FORMAT:
+            raise UsageError(f"the run state in {self.folder} has format {version}; it needs a newer Stageline")
+        if version == 0:
+            with self.lock("schema", wait=True) if self.folder.is_dir() else self.db:
+                if self.db.execute("pragma user_version").fetchone() == (0,):
+                    self.db.executescript(
+                        f"pragma journal_mode=wal; begin; {_SCHEMA} pragma user_version={FORMAT}; commit"
+                    )
+        self.db.execute("pragma synchronous=full")
+
+    @contextmanager
+    def lock(self, job: str, *, wait: bool = False) -> Iterator[None]:
+        """Hold a job's lock, which ends with this process however that ends. Raises `BlockingIOError` if it is held."""
+        (self.folder / "locks").mkdir(exist_ok=True)
+        descriptor = os.open(self.folder / "locks" / job, os.O_CREAT | os.O_RDWR, 0o600)
+        keep_private(descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            yield
+        finally:
+            close_private(descriptor)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of the changes inside, or none."""
+        self.db.execute("begin immediate")
+        with self.db:
+            yield
+
+    def save(self, run: RunRecord) -> None:
+        """Store a run. One with the id 0 is new, and is given its own."""
+        if not run.id:
+            cursor = self.db.execute("insert into runs values (null, ?, ?, ?, '')", (self.pipeline, run.job, run.phase))
+            run.id = run.summary.run = cursor.lastrowid or 0
+        run.updated = time.time()
+        fields = msgspec.structs.asdict(run) | {"summary": run.summary.as_dict()}
+        body = codec.encode(fields | {"overrides": msgspec.structs.asdict(run.overrides)})
+        self.db.execute("update runs set phase = ?, body = ? where id = ?", (run.phase, body, run.id))
+
+    def runs(self, *, job: str | None = None, run: int | None = None) -> Iterator[RunRecord]:
+        """This pipeline's runs, newest first."""
+        rows = self.db.execute(
+            "select body from runs where pipeline = ?1 and job = coalesce(?2, job) and id = coalesce(?3, id)"
+            " order by id desc",
+            (self.pipeline, job, run),
+        )
+        return (msgspec.convert(codec.decode(body), RunRecord) for (body,) in rows.fetchall())
+
+    def add_letters(self, run: int, letters: Iterable[tuple[str, Letter]]) -> None:
+        """Store dead letters, each with the name of its input."""
+        rows = ((run, name, _pack(letter)) for name, letter in letters)
+        self.db.executemany("insert into letters (run, input, body) values (?, ?, ?)", rows)
+
+    def letters(
+        self, *, ids: Sequence[int] = (), run: int | None = None, stage: str | None = None
+    ) -> Iterator[StoredLetter]:
+        """Open dead letters, oldest first. It holds no lock between pages, so letters may be changed meanwhile."""
+        chosen = "and letters.id in (select value from json_each(?4))" if ids else "and ?4 is not null"
+        (newest,) = self.db.execute("select coalesce(max(id), 0) from letters").fetchone()
+        last = 0
+        while rows := self.db.execute(
+            "select letters.id, run, input, letters.body from letters not indexed cross join runs on runs.id = run"
+            f" where letters.id > ?1 and letters.id <= ?5 and closed is null and pipeline = ?2"
+            f" and run = coalesce(?3, run) {chosen} order by letters.id limit 500",
+            (last, self.pipeline, run, codec.to_json(list(ids)), newest),
+        ).fetchall():
+            for last, owner, name, body in rows:
+                letter = _unpack(body)
+                if stage is None or letter.stage == stage or letter.stage.startswith(stage + "/"):
+                    yield StoredLetter(last, owner, name, letter)
+
+    def close_letters(self, ids: Iterable[int], why: str) -> int:
+        """Close dead letters, and return how many were open."""
+        rows = ((why, letter) for letter in ids)
+        return self.db.executemany("update letters set closed = ? where id = ? and closed is null", rows).rowcount
+
+    def supersede(self, run: RunRecord) -> None:
+        """Close the dead letters that earlier runs made of the inputs which `run` has now taken to the same place."""
+        waiting = self.db.execute("select distinct run from letters where closed is null and run != ?", (run.id,))
+        for (earlier_id,) in waiting.fetchall():
+            for earlier in self.runs(run=earlier_id):
+                if not earlier.outputs or set(earlier.outputs) & set(run.outputs):
+                    self.db.execute(
+                        "update letters set closed = 'superseded'"
+                        " where run = ? and closed is null and input in (select value from json_each(?))",
+                        (earlier.id, codec.to_json(run.inputs)),
+                    )
+
+    def position(self, key: str) -> Any:
+        """What `keep_position` stored for a source that goes on, or `None`."""
+        row = self.db.execute("select body from positions where key = ?", (f"{self.pipeline}:{key}",)).fetchone()
+        return row and codec.decode(row[0])
+
+    def keep_position(self, key: str, value: Any) -> None:
+        """Store where the next run goes on from."""
+        self.db.execute(
+            "insert or replace into positions values (?, ?)", (f"{self.pipeline}:{key}", codec.encode(value))
+        )
+
+    def close(self) -> None:
+        """Close the database."""
+        self.db.close()
+
+
+_encode_letter = msgspec.msgpack.Encoder().encode
+_decode_letter = msgspec.msgpack.Decoder(tuple[bytes, Letter]).decode
+
+
+def _pack(letter: Letter) -> bytes:
+    """Meta may hold any record value, so it is stored in the wire encoding, beside the rest."""
+    meta = codec.encode_valid((letter.origin, letter.added))
+    return _encode_letter((meta, msgspec.structs.replace(letter, origin={}, added=None)))
+
+
+def _unpack(body: bytes) -> Letter:
+    meta, letter = _decode_letter(body)
+    letter.origin, letter.added = codec.decode(meta)
+    return letter

@@ -1,0 +1,137 @@
+"""One worker process, from both sides: the loop that it runs, and the coordinator's handle on it."""
+
+import gc
+import os
+import pickle
+import signal
+import struct
+import sys
+import traceback
+import warnings
+from collections import deque
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any, BinaryIO, NoReturn
+
+from stageline.core.errors import FatalError, StagelineError, describe
+from stageline.core.lifeline import Lifeline, close_private, keep_private, wide_pipe
+from stageline.engine.processor import Processor
+
+_LENGTH = struct.Struct("<Q")
+_GC_THRESHOLD = 200_000
+
+
+class Worker:
+    """A forked process that answers each task with a `Report` or an error. Its first answer is `None`, for ready.
+
+    The coordinator never blocks on one, so neither side can wait for the other for ever.
+    """
+
+    def __init__(self, open_processor: Callable[[], Processor]) -> None:
+        tasks, self.task_end = wide_pipe()
+        self.reply_end, replies = wide_pipe()
+        keep_private(self.task_end, self.reply_end)
+        self._lifeline = Lifeline()
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            self.pid = os.fork()
+        if self.pid == 0:
+            _serve(open_processor, tasks, replies)
+        self._lifeline.attach(self.pid)
+        os.close(tasks)
+        os.close(replies)
+        os.set_blocking(self.task_end, False)
+        os.set_blocking(self.reply_end, False)
+        self.unsent: deque[memoryview] = deque()
+        self._header = memoryview(bytearray(_LENGTH.size))
+        self._buffer = memoryview(b"")
+        self._target, self._filled = self._header, 0
+
+    def send(self, message: Any) -> None:
+        """Queue a message, and write as much as the pipe takes."""
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        self.unsent.append(memoryview(_LENGTH.pack(len(data)) + data))
+        self.push()
+
+    def push(self) -> None:
+        """Write more of what is queued."""
+        try:
+            while self.unsent:
+                written = os.write(self.task_end, self.unsent[0])
+                if rest := self.unsent.popleft()[written:]:
+                    self.unsent.appendleft(rest)
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self.unsent.clear()
+
+    def receive(self) -> Any:
+        """The next reply. Raises `BlockingIOError` if it is not all there yet, and `EOFError` if the worker is gone."""
+        while True:
+            count = os.readv(self.reply_end, [self._target[self._filled :]])
+            if not count:
+                raise EOFError
+            self._filled += count
+            if self._filled < len(self._target):
+                continue
+            whole, self._filled = self._target, 0
+            if whole is not self._header:
+                self._target = self._header
+                return pickle.loads(whole)
+            (size,) = _LENGTH.unpack(whole)
+            if size > len(self._buffer):
+                self._buffer = memoryview(bytearray(size + size // 4))
+            self._target = self._buffer[:size]
+
+    def hang_up(self) -> None:
+        """Tell it that no more tasks come, so that it closes its components and exits."""
+        close_private(self.task_end)
+
+    def reap(self) -> str:
+        """Kill it if it still runs, and say how it ended."""
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+        code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        close_private(self.task_end, self.reply_end)
+        self._lifeline.close()
+        return f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
+
+
+def tune_collector() -> None:
+    """Records hold no cycles, so looking for them after every 700 objects is wasted: a third of the time."""
+    gc.freeze()
+    gc.set_threshold(_GC_THRESHOLD, 10, 10)
+
+
+def _serve(open_processor: Callable[[], Processor], tasks: int, replies: int) -> NoReturn:
+    try:
+        # The coordinator decides what a signal means. A handler, unlike SIG_IGN, is not passed on to programs.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+        signal.set_wakeup_fd(-1)
+        tune_collector()
+        with open(tasks, "rb") as reader, open(replies, "wb") as writer:
+            try:
+                with closing(open_processor()) as processor:
+                    _reply(writer, None)
+                    while header := reader.read(_LENGTH.size):
+                        _reply(writer, processor.handle(pickle.loads(reader.read(*_LENGTH.unpack(header)))))
+            except StagelineError as error:
+                _reply(writer, error)
+            except Exception as error:
+                failure = FatalError(describe(error))
+                failure.add_note(traceback.format_exc())
+                _reply(writer, failure)
+            for stream in (sys.stdout, sys.stderr):
+                stream.flush()
+    finally:
+        os._exit(0)
+
+
+def _reply(writer: BinaryIO, message: Any) -> None:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    writer.write(_LENGTH.pack(len(data)))
+    writer.write(data)
+    writer.flush()

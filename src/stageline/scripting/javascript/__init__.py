@@ -1,0 +1,1 @@
+"""JavaScript in a Deno child process: the Python side. What runs in the child is in `../runtime`."""

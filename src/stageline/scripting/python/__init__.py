@@ -1,0 +1,1 @@
+"""Python scripts, run in the worker itself."""

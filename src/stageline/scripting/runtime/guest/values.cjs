@@ -1,0 +1,266 @@
+// Between the wire encoding and what scripts see. A value that a script leaves alone keeps its type and exact value.
+"use strict";
+
+const TAG = "\x7fsl";
+const { parse, stringify } = JSON;
+const { getPrototypeOf, keys, is } = Object;
+const { isArray } = Array;
+const OBJECT = Object.prototype;
+
+const LONG_NUMBER = /[\d.]{16}/g;
+const FAR_EXPONENT = /[eE][-+]?\d{3,}[,}\]\s]/g;
+const WHOLE_DOUBLE = /(?:\.0|e\+?\d\d)[,}\]]/g;
+const ANY_TAG = /\x7fsl/g;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[-+.\deE]*/g;
+
+/** What a script did wrong with a value. The message is shown without the name of a class. */
+class ValueError extends TypeError {}
+
+/**
+ * @typedef {{view: unknown, text: string, key: string, telling: boolean}} Seen
+ * A typed value of the input: what the script sees, and its wire text. It is `telling` if no other value is likely to
+ * look the same, so that it can be recognised under another name.
+ * @typedef {{byPath: Map<string, Seen>, byView: Map<unknown, Seen[]>, line: string}} Memory
+ */
+
+/**
+ * Whether `JSON.parse` and then `JSON.stringify` would change this number.
+ * @param {string} literal
+ * @param {boolean} typed Whether 1.0 and 1 differ.
+ */
+function isFragile(literal, typed) {
+  const number = +literal;
+  if (!/[.eE]/.test(literal)) return !Number.isSafeInteger(number);
+  if (Number.isInteger(number) && (typed || !Number.isSafeInteger(number))) return true;
+  return (literal.length > 15 || /[eE][-+]?\d{3}/.test(literal)) && String(number) !== literal;
+}
+
+/** @param {number} code */
+const inNumber = (code) =>
+  (code >= 48 && code <= 57) || code === 46 || code === 45 || code === 43 || (code | 32) === 101;
+
+/**
+ * Offsets in `text` of tags and of numbers that may be fragile, in order.
+ * @param {string} text
+ * @param {boolean} typed
+ */
+function suspects(text, typed) {
+  const found = [];
+  for (const pattern of typed ? [LONG_NUMBER, FAR_EXPONENT, WHOLE_DOUBLE] : [LONG_NUMBER, FAR_EXPONENT]) {
+    for (pattern.lastIndex = 0; pattern.test(text);) {
+      let start = pattern.lastIndex - 2, end = start;
+      while (inNumber(text.charCodeAt(start - 1))) start--;
+      while (inNumber(text.charCodeAt(end))) end++;
+      if (":,[ \t".includes(text[start - 1]) && isFragile(text.slice(start, end), typed)) found.push(start);
+      pattern.lastIndex = Math.max(end, pattern.lastIndex);
+    }
+  }
+  if (text.includes("\x7f")) { for (ANY_TAG.lastIndex = 0; ANY_TAG.test(text);) found.push(ANY_TAG.lastIndex); }
+  return found.sort((a, b) => a - b);
+}
+
+/**
+ * Parse one line that holds typed values or fragile numbers.
+ * @param {string} line
+ * @param {boolean} typed
+ * @returns {[any, Memory]}
+ */
+function revive(line, typed) {
+  const mark = (/** @type {string} */ token) =>
+    token[0] !== '"' && isFragile(token, typed) ? `{"${TAG}":"r${token}"}` : token;
+  line = line.replace(STRING_OR_NUMBER, mark);
+  /** @type {Memory} */
+  const memory = { byPath: new Map(), byView: new Map(), line };
+  return [viewOf(parse(line), "", "", memory), memory];
+}
+
+/**
+ * @param {any} value
+ * @param {string} path
+ * @param {string} key
+ * @param {Memory} memory
+ * @returns {unknown}
+ */
+function viewOf(value, path, key, memory) {
+  const tagged = value[TAG];
+  if (typeof tagged !== "string") {
+    for (const name of keys(value)) {
+      const item = value[name];
+      if (typeof item !== "object" || item === null) continue;
+      value[name] = viewOf(item, `${path}\0${name}`, isArray(value) ? key : name, memory);
+    }
+    return value;
+  }
+  const kind = tagged[0], spelt = tagged.slice(1);
+  if (kind === "b") return Uint8Array.fromBase64(spelt);
+  if (kind === "r" && !/[.eE]/.test(spelt)) return BigInt(spelt);
+  const view = kind === "n" || kind === "r" ? +spelt : spelt;
+  const text = kind === "r" ? spelt : stringify(value);
+  const seen = { view, text, key, telling: typeof view === "string" || spelt.length > 15 };
+  memory.byPath.set(path, seen);
+  const alike = memory.byView.get(view);
+  if (!alike) memory.byView.set(view, [seen]);
+  else if (alike.length < 8 && !alike.some((other) => other.key === key && other.text === text)) alike.push(seen);
+  return view;
+}
+
+/**
+ * The wire text of the input value that this one is, if it is one.
+ * @param {unknown} value
+ * @param {string} path
+ * @param {string} key
+ * @param {Memory} memory
+ */
+function recall(value, path, key, memory) {
+  const alike = memory.byView.get(value);
+  if (!alike) return null;
+  const inPlace = memory.byPath.get(path);
+  if (inPlace && is(inPlace.view, value)) return inPlace.text;
+  const moved = alike.find((seen) => seen.key === key) ??
+    (alike.every((seen) => seen.text === alike[0].text) && alike[0]);
+  if (!moved || !(moved.key === key || moved.telling)) return null;
+  const before = path.split("\0").slice(1).reduce((holder, name) => holder?.[name], parse(memory.line));
+  return before === value ? null : moved.text;
+}
+
+/**
+ * Whether `JSON.stringify` would write this object exactly, within `depth` levels.
+ * @param {any} value
+ * @param {number} depth
+ * @returns {boolean}
+ */
+function isPlain(value, depth) {
+  if (depth === 0) return false;
+  if (isArray(value)) {
+    for (let index = 0; index < value.length; index++) {
+      const item = value[index];
+      if (typeof item === "string" ? !item.isWellFormed() : !isPlainItem(item, depth)) return false;
+    }
+    return true;
+  }
+  if (getPrototypeOf(value) !== OBJECT) return false;
+  for (const key in value) {
+    const item = value[key];
+    if (typeof item === "string" ? !item.isWellFormed() : !isPlainItem(item, depth)) return false;
+  }
+  return true;
+}
+
+/**
+ * @param {unknown} item Anything but a string.
+ * @param {number} depth
+ */
+function isPlainItem(item, depth) {
+  if (typeof item === "number") return item - item === 0;
+  if (typeof item === "object") return item === null || isPlain(item, depth - 1);
+  return typeof item === "boolean" || item === undefined;
+}
+
+/**
+ * @param {string} path
+ * @param {string} what
+ */
+function refusal(path, what) {
+  const name = path.slice(1).replace(/\0(\d+)(?=\0|$)/g, "[$1]").replaceAll("\0", ".");
+  return new ValueError(`${name ? `field "${name}"` : "the value"} ${what}`);
+}
+
+/**
+ * The careful way: keeps types, and names the field that cannot be kept.
+ * @param {any} value
+ * @param {string} path
+ * @param {string} key
+ * @param {number} depth
+ * @param {Memory | null} memory
+ * @returns {string}
+ */
+function write(value, path, key, depth, memory) {
+  const type = typeof value;
+  if (type === "string" || type === "number") {
+    const known = memory && recall(value, path, key, memory);
+    if (known) return known;
+    if (type === "number" && !Number.isFinite(value)) throw refusal(path, `is ${value}, which a record cannot hold`);
+    if (type === "string" && !value.isWellFormed()) throw refusal(path, "holds half of a character (a lone surrogate)");
+    return stringify(value);
+  }
+  if (value === null || value === undefined) return "null";
+  if (type === "boolean" || type === "bigint") return `${value}`;
+  if (type !== "object") throw refusal(path, `is a ${type}, which a record cannot hold`);
+  const kind = OBJECT.toString.call(value).slice(8, -1);
+  if (kind === "Uint8Array" || kind === "Int8Array" || kind === "ArrayBuffer") {
+    const bytes = kind === "ArrayBuffer"
+      ? new Uint8Array(value)
+      : new Uint8Array(value.buffer, value.byteOffset, value.length);
+    return `{"${TAG}":"b${bytes.toBase64()}"}`;
+  }
+  if (kind === "Date") {
+    const year = value.getUTCFullYear();
+    if (!(year >= 1 && year <= 9999)) throw refusal(path, "is an invalid Date");
+    return `{"${TAG}":"T${value.toISOString()}"}`;
+  }
+  if (kind === "String" || kind === "Number" || kind === "Boolean") {
+    return write(value.valueOf(), path, key, depth, memory);
+  }
+  if (depth === 0) {
+    throw new ValueError(`the record contains itself, or nests deeper than limits.depth (${exports.depth})`);
+  }
+  if (typeof value.toJSON === "function") {
+    const standIn = value.toJSON(key);
+    if (standIn !== value) return write(standIn, path, key, depth, memory);
+  }
+  if (isArray(value) || (ArrayBuffer.isView(value) && kind !== "DataView")) {
+    const items = /** @type {unknown[]} */ (value);
+    return `[${Array.from(items, (item, index) => write(item, `${path}\0${index}`, key, depth - 1, memory)).join()}]`;
+  }
+  if (kind !== "Object") throw refusal(path, `is a ${kind}, which a record cannot hold; make it an object or an array`);
+  let text = "";
+  for (const name of keys(value)) {
+    const item = value[name];
+    if (item === undefined) continue;
+    text += `${text ? "," : ""}${write(name, path, key, depth, null)}:`;
+    text += write(item, `${path}\0${name}`, name, depth - 1, memory);
+  }
+  return `{${text}}`;
+}
+
+/** How deeply a record may nest. */
+exports.depth = 200;
+
+/**
+ * Any value in the wire encoding. Throws `ValueError` for one that would be changed.
+ * @param {unknown} value
+ * @param {Memory | null} [memory] The typed values of the record that it was made from.
+ */
+exports.encode = (value, memory = null) =>
+  memory === null && typeof value === "object" && value !== null && isPlain(value, exports.depth)
+    ? stringify(value)
+    : write(value, "", "", exports.depth, memory);
+
+/**
+ * An object or an array in the wire encoding, as a script sees it.
+ * @param {string} text
+ * @returns {any}
+ */
+exports.decode = (text) => suspects(text, false).length ? revive(text, false)[0] : parse(text);
+
+/**
+ * Records as a script sees them, with a memory for each that holds typed values.
+ * @param {string} text A JSON array with a newline after each item.
+ * @param {boolean} typed
+ * @returns {[any[], (Memory | undefined)[]]}
+ */
+exports.decodeLines = (text, typed) => {
+  const records = parse(text);
+  /** @type {(Memory | undefined)[]} */
+  const memories = [];
+  let index = -1, end = -1;
+  for (const offset of suspects(text, typed)) {
+    if (offset < end) continue;
+    let start = 0;
+    for (; end < offset; index++) end = text.indexOf("\n", start = end + 1);
+    [records[index], memories[index]] = revive(text.slice(start + 1, end), typed);
+  }
+  return [records, memories];
+};
+
+exports.ValueError = ValueError;

@@ -1,0 +1,111 @@
+// One `vm` context, with the guest runtime and a user's scripts in it.
+//
+// No object of this realm may reach the guest: from any of them, a script could find its way to `Deno`. So the bridge
+// takes and gives only strings and the guest's own values, and lets no error of its own out.
+
+import { stripTypeScriptTypes } from "node:module";
+import { setImmediate } from "node:timers";
+import vm from "node:vm";
+import { ask, decoder, resynchronize, send } from "./pipe.js";
+
+/** @import { Buffer } from "./pipe.js" */
+
+/** How long the guest may go on starting records in one timed call. */
+const SLICE_MS = 50;
+/** A timeout that lands on a return kills the process, so in this last stretch the guest waits for it instead. */
+const MARGIN_MS = 150;
+const BEAT_MS = 500;
+const STEP = new vm.Script("__stageline.step()", { filename: "stageline:step" });
+
+/**
+ * A script, or why V8 refuses it.
+ * @param {string} code
+ * @param {string} filename
+ * @param {boolean} typescript
+ * @param {boolean} module Whether to wrap it as a CommonJS module.
+ * @returns {vm.Script | string}
+ */
+export function compile(code, filename, typescript, module) {
+  try {
+    if (module) code = `(function (exports, require, module) {\n${code}\n})`;
+    if (typescript) code = stripTypeScriptTypes(code);
+    return new vm.Script(code, { filename, lineOffset: module ? -1 : 0 });
+  } catch (error) {
+    return String(/** @type {Error} */ (error).message).split("\n")[0] || "invalid syntax";
+  }
+}
+
+/** @type {Realm | null} */
+let waiting = null;
+
+addEventListener("unhandledrejection", (event) => {
+  event.preventDefault();
+  waiting?.guest.rejected(event.reason);
+});
+
+export class Realm {
+  /** @param {{boot: string, timeout: number}} settings */
+  constructor({ boot, timeout }) {
+    this.context = vm.createContext(vm.constants.DONT_CONTEXTIFY, {
+      codeGeneration: { strings: false, wasm: false },
+      microtaskMode: "afterEvaluate",
+    });
+    this.timed = { timeout: Math.ceil(timeout * 1000 + SLICE_MS + MARGIN_MS), displayErrors: false };
+    /** @type {vm.Script | string} */
+    let compiled = "";
+    const bridge = {
+      ask,
+      /** @type {(...parts: Parameters<typeof compile>) => string} */
+      compile: (...parts) => typeof (compiled = compile(...parts)) === "string" ? compiled : "",
+      execute: () => /** @type {vm.Script} */ (compiled).runInContext(this.context, { displayErrors: false }),
+      now: () => performance.now(),
+    };
+    const module = vm.runInContext("({})", this.context);
+    bridge.compile(boot, "stageline:boot", false, true);
+    bridge.execute()(module);
+    /** @type {typeof import("./guest/batch.cjs")} */
+    this.guest = module.boot(bridge.ask, bridge.compile, bridge.execute, bridge.now, timeout * 1000, SLICE_MS);
+    this.lastBeat = 0;
+  }
+
+  /** Run what the guest has been given, one timed call after another. */
+  async work() {
+    while (this.guest.hasWork()) {
+      try {
+        STEP.runInContext(this.context, this.timed);
+      } catch (error) {
+        if (/** @type {{code?: string}} */ (error)?.code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+        resynchronize();
+        this.guest.timedOut();
+      }
+      if (this.guest.awaits()) {
+        // Deno reports a rejection that nothing handles only between turns of its event loop.
+        waiting = this;
+        await new Promise((resolve) => setImmediate(resolve));
+        waiting = null;
+        this.guest.settle();
+      }
+      if (Date.now() - this.lastBeat > BEAT_MS) {
+        send('{"op":"beat"}');
+        this.lastBeat = Date.now();
+      }
+    }
+  }
+
+  /**
+   * Run a batch. It comes in pieces, each a JSON array, because V8 is fastest when they fit its young generation.
+   * @param {{pieces: number[], typed: boolean, argument: string}} request
+   * @param {Uint8Array} body
+   * @param {Buffer} output
+   */
+  async run({ pieces, typed, argument }, body, output) {
+    this.lastBeat = Date.now();
+    this.guest.begin(typed, argument);
+    let start = 0;
+    for (const length of pieces) {
+      this.guest.load(decoder.decode(body.subarray(start, start += length)));
+      await this.work();
+      output.append(this.guest.takeOutput());
+    }
+  }
+}
