@@ -19,7 +19,7 @@ from stageline.core.properties import shown
 from stageline.engine.letter import StageFailed
 from stageline.engine.run import Observer, Run, RunOptions
 from stageline.engine.summary import Summary
-from stageline.engine.worker import tune_collector
+from stageline.engine.tuning import tune_process
 
 _EXIT_STATUS = {"succeeded": 0, "partial": 3}
 
@@ -30,7 +30,7 @@ def execute(plan: Plan, options: RunOptions, kind: str = "run", also: Observer |
     state = ["--state", str(options.state)] if options.state else []
     view = RunView(shlex.join(["stageline", "errors", shown(plan.path), *state]), also)
     run = Run(plan, options, view, kind)
-    tune_collector()
+    tune_process()
     # What a plugin prints must not mix with records or JSON.
     with _signals_drain(options.stopping), redirect_stdout(sys.stderr):
         summary = run.execute()

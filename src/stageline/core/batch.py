@@ -7,7 +7,7 @@ Invariants:
 - Meta that stages add is copied on write, so records made from one record may share it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import BytesIO
 from itertools import chain, compress, count
 from typing import Any, NamedTuple, Self
@@ -109,9 +109,15 @@ class Batch:
     def records(self) -> list[Record]:
         """Each record as a dict."""
         if self._records is None:
-            tagged = self._data is None or codec.TAG_BYTE in self._data
-            self._records = list(map(codec.decode if tagged else codec.parse_json, self.lines))
+            self._records = list(self.stream())
         return self._records
+
+    def stream(self) -> Iterator[Record]:
+        """Each record as a dict, decoded only as it is reached, and not kept. This spares the processor's cache."""
+        if self._records is not None:
+            return iter(self._records)
+        tagged = self._data is None or codec.TAG_BYTE in self._data
+        return map(codec.decode if tagged else codec.parse_json, self.lines)
 
     @property
     def is_encoded(self) -> bool:

@@ -34,7 +34,6 @@ _DECIMAL_TAG = re.compile(rb'\{"\x7fsl":"n([-+.\dEe]+)"\}')
 _TEXT_TAG = re.compile(rb'\{"\x7fsl":"[bdtT]([-+./:=\w]*)"\}')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_has_null = re.compile(b"null").search
 _has_packed_nan = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]").search
 _pack = msgspec.msgpack.Encoder().encode
 
@@ -126,7 +125,7 @@ def _refuse_nan(value: Any) -> None:
 def encode(value: Any) -> bytes:
     """One line for any value, or a `RecordError` that names the field which cannot be kept exactly."""
     line = encode_valid(value)
-    if _has_null(line):
+    if b"null" in line:
         _refuse_nan(value)
     return line
 
@@ -142,7 +141,8 @@ def encoder(limits: Limits, keep: Callable[[bytes], object]) -> Callable[[Record
             line = dumps(record, _tag, _OPTIONS)
         except TypeError:
             line = encode_valid(record)
-        if _has_null(line):
+        # The quickest search that bytes offer: with nothing to replace, it gives the same object back.
+        if line.replace(b"null", b"", 1) is not line:
             _refuse_nan(record)
         if len(line) > short:
             check_limits(line, limits)

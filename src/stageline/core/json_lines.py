@@ -1,5 +1,6 @@
 """Untrusted JSON lines into a batch, without building a Python object for a record unless one is wanted."""
 
+from collections import deque
 from collections.abc import Callable
 from io import BytesIO
 
@@ -43,7 +44,7 @@ def read_lines(data: bytes, origin: Callable[[int], Meta], limits: Limits, *, de
                     codec.check_limits(line, limits)
         records = list(map(_parse, lines)) if decode else None
         if records is None:
-            list(map(_verify, lines))
+            deque(map(_verify, lines), 0)
     except (msgspec.DecodeError, UnicodeDecodeError, RecordError):
         return _read_each(lines, origin, limits)
     return Batch(Intake(origin, lines.__getitem__), len(lines), data=data, lines=lines, records=records, typed=False)
@@ -78,9 +79,11 @@ def why_unreadable(line: bytes, limits: Limits) -> str | None:
     except UnicodeDecodeError:
         return NOT_UTF8
     except msgspec.ValidationError as error:
-        return f"a record must be a JSON object: {str(error).lower()}"
+        hint = "; if the file is one array of records, set `format: json`" if line.startswith(b"[") else ""
+        return f"a record must be a JSON object: {str(error).lower()}{hint}"
     except msgspec.DecodeError as error:
-        return f"not valid JSON: {str(error).removeprefix('JSON is malformed: ').lower()}"
+        hint = "; if the file is one JSON document, set `format: json`" if line.strip() in (b"[", b"{") else ""
+        return f"not valid JSON: {str(error).removeprefix('JSON is malformed: ').lower()}{hint}"
     return f"the key {codec.TAG!r} is reserved" if codec.TAG_BYTE in line and _RESERVED in line else None
 
 

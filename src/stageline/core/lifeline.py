@@ -3,6 +3,7 @@
 import fcntl
 import os
 import signal
+import socket
 import sys
 from contextlib import suppress
 
@@ -10,12 +11,11 @@ _private: set[int] = set()
 
 
 def wide_pipe() -> tuple[int, int]:
-    """A pipe that holds a whole batch, where the system allows, so that a writer seldom waits."""
-    read_end, write_end = os.pipe()
-    if sys.platform == "linux":
-        with suppress(OSError):
-            fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, 2**20)
-    return read_end, write_end
+    """The ends to read and to write. A socket pair moves large batches with less work in the kernel than a pipe."""
+    reader, writer = socket.socketpair()
+    with suppress(OSError):
+        writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
+    return reader.detach(), writer.detach()
 
 
 def keep_private(*descriptors: int) -> None:

@@ -19,7 +19,7 @@ GROUP = "stageline.components"
 KINDS = ("source", "stage", "sink", "resource")
 """The kinds that a pipeline file names. `format`, `language`, `dialect` and `loader` are found here too."""
 
-_PACKAGES = ("scripting", "connectors", "stages", "search", "store")
+_PACKAGES = ("scripting", "connectors", "stages", "resources", "documents", "search", "store")
 
 
 def _built_in() -> Iterator[dict[tuple[str, str], str]]:

@@ -130,9 +130,13 @@ class Link:
             raise StageFailed(errors[0][1])
         passed = sorted(failures) if self.step.on_error == "pass" else []
         (ledger.passed if passed else ledger.letters).extend(letter for _, letter in errors)
-        if skipped or passed:
-            unchanged = sorted(skipped + passed)
-            parts.append((subset(batch, unchanged), unchanged))
+        if passed:
+            parts.append(
+                (batch.derive(passed, typed=batch.typed, lines=[letter.record for _, letter in errors]), passed)
+            )
+        if skipped:
+            skipped.sort()
+            parts.append((subset(batch, skipped), skipped))
         flow = _merged(batch, parts)
 
         gave = everything if flow.parents is None else set(flow.parents)
@@ -162,7 +166,7 @@ class Link:
         if not self.gates:
             ledger.dropped += dropped
         if self.watcher:
-            self.watcher.after(self.step, batch, Effect(flow, sorted(skipped), errors, seconds))
+            self.watcher.after(self.step, batch, Effect(flow, skipped, errors, seconds))
         return flow
 
     def _wanted(self, batch: Batch) -> tuple[Sequence[int], list[int]]:

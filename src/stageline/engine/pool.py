@@ -124,7 +124,7 @@ class Pool:
             reply = worker.receive()
         except BlockingIOError:
             return
-        except EOFError:
+        except (EOFError, ConnectionError):
             self._replace(worker)
             return
         if worker in self._starting:

@@ -107,9 +107,8 @@ class State:
         if version == 0:
             with self.lock("schema", wait=True) if self.folder.is_dir() else self.db:
                 if self.db.execute("pragma user_version").fetchone() == (0,):
-                    self.db.executescript(
-                        f"pragma journal_mode=wal; begin; {_SCHEMA} pragma user_version={FORMAT}; commit"
-                    )
+                    self.db.executescript("pragma page_size=16384; pragma journal_mode=wal")
+                    self.db.executescript(f"begin; {_SCHEMA} pragma user_version={FORMAT}; commit")
         self.db.execute("pragma synchronous=full")
 
     @contextmanager

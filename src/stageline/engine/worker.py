@@ -1,6 +1,5 @@
 """One worker process, from both sides: the loop that it runs, and the coordinator's handle on it."""
 
-import gc
 import os
 import pickle
 import signal
@@ -11,14 +10,15 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
+from types import SimpleNamespace
 from typing import Any, BinaryIO, NoReturn
 
 from stageline.core.errors import FatalError, StagelineError, describe
 from stageline.core.lifeline import Lifeline, close_private, keep_private, wide_pipe
 from stageline.engine.processor import Processor
+from stageline.engine.tuning import tune_process
 
 _LENGTH = struct.Struct("<Q")
-_GC_THRESHOLD = 200_000
 
 
 class Worker:
@@ -64,7 +64,7 @@ class Worker:
                     self.unsent.appendleft(rest)
         except BlockingIOError:
             pass
-        except BrokenPipeError:
+        except ConnectionError:
             self.unsent.clear()
 
     def receive(self) -> Any:
@@ -99,19 +99,13 @@ class Worker:
         return f"exit status {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
 
 
-def tune_collector() -> None:
-    """Records hold no cycles, so looking for them after every 700 objects is wasted: a third of the time."""
-    gc.freeze()
-    gc.set_threshold(_GC_THRESHOLD, 10, 10)
-
-
 def _serve(open_processor: Callable[[], Processor], tasks: int, replies: int) -> NoReturn:
     try:
         # The coordinator decides what a signal means. A handler, unlike SIG_IGN, is not passed on to programs.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: None)
         signal.set_wakeup_fd(-1)
-        tune_collector()
+        tune_process()
         with open(tasks, "rb") as reader, open(replies, "wb") as writer:
             try:
                 with closing(open_processor()) as processor:
@@ -131,7 +125,8 @@ def _serve(open_processor: Callable[[], Processor], tasks: int, replies: int) ->
 
 
 def _reply(writer: BinaryIO, message: Any) -> None:
-    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    writer.write(_LENGTH.pack(len(data)))
-    writer.write(data)
+    # Pickling to a file hands over large payloads as they are, where `dumps` would copy them.
+    parts: list[bytes] = []
+    pickle.dump(message, SimpleNamespace(write=parts.append), pickle.HIGHEST_PROTOCOL)
+    writer.writelines([_LENGTH.pack(sum(map(len, parts))), *parts])
     writer.flush()

@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from itertools import repeat
+from functools import cache, lru_cache
+from itertools import repeat, starmap
 from operator import itemgetter
 from typing import Annotated, Any, NamedTuple
 
@@ -30,6 +30,7 @@ _IN_BULK: dict[str, Callable[[str], list[Any]]] = {
     "long": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]]).decode,
     "int": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]]).decode,
 }
+_encode_lines = msgspec.json.Encoder().encode_lines
 _is_undecoded = re.compile("[\udc80-\udcff]").search
 
 
@@ -103,14 +104,17 @@ class CsvReader(Reader):
 
         rows, starts = table.rows, table.starts
         unreadable = [Unreadable(why, raw, origin(line)) for line, why, raw in sorted(table.unreadable)]
-        records: list[Record] = list(map(dict, map(zip, repeat(names), rows)))
-        for record in records if constants else ():
-            record.update(constants)
 
         def line(row: int) -> bytes:
             return codec.encode_valid(dict(zip(names, rows[row], strict=False)) | constants)
 
-        batch = Batch(Intake(lambda row: origin(starts[row]), line, unreadable), len(rows), records=records)
+        intake = Intake(lambda row: origin(starts[row]), line, unreadable)
+        if not decode and table.is_json and not constants and (struct := _struct_for(tuple(names))):
+            return Batch(intake, len(rows), data=_encode_lines(list(starmap(struct, rows))))
+        records: list[Record] = list(map(dict, map(zip, repeat(names), rows)))
+        for record in records if constants else ():
+            record.update(constants)
+        batch = Batch(intake, len(rows), records=records)
         if self.options.record_schema and not table.is_flat:
             lines = batch.lines
             return Batch(batch.intake._replace(line=lines.__getitem__), len(lines), lines=lines)
@@ -150,7 +154,7 @@ class _Table:
         self.starts: Sequence[int] = ()
         self.ends: Sequence[int] = ()
         self.unreadable: list[tuple[int, str, str | bytes]] = []
-        self.is_flat = True
+        self.is_flat = self.is_json = True
 
     def parse_regular(self) -> bool:
         """Parse it all at once, if every row is one whole line."""
@@ -212,6 +216,7 @@ class _Table:
             else [type_.kind]
         )
         self.is_flat &= not {"record", "array", "map"}.intersection(kinds)
+        self.is_json &= {"string", "boolean", "float", *_IN_BULK}.issuperset(kinds)
         values: list[Any] = []
         if in_bulk and len(kinds) == 1 and kinds[0] in _IN_BULK:
             try:
@@ -252,6 +257,16 @@ class _Table:
 
     def _set_aside(self, start: int, end: int, why: str) -> None:
         self.unreadable.append((start, why, raw_content(self._raw(start, end))))
+
+
+@lru_cache(maxsize=64)
+def _struct_for(names: tuple[str, ...]) -> Callable[..., Any] | None:
+    """Rows become JSON much faster as structs than as dicts, if msgspec allows their names."""
+    fields = {f"f{column}": name for column, name in enumerate(names)}
+    try:
+        return msgspec.defstruct("Row", list(fields), rename=fields, gc=False)
+    except ValueError:
+        return None
 
 
 @cache

@@ -40,8 +40,10 @@ class _JsonReader(Reader):
             feed.fill(2**16)
             feed.take(len(feed.buffer) - len(feed.buffer.lstrip()))
             in_array = feed.buffer.startswith(b"[")
-            first, _, rest = feed.buffer.partition(b"\n")
-            if file.size is None or not rest.lstrip().startswith(b"{") or why_unreadable(first, self.limits):
+            # JSON lines are often saved as .json, and read as lines, a broken one costs only itself.
+            lines = feed.buffer.splitlines()
+            one_a_line = len(lines) > 1 and all(line[:1] in b"{" for line in lines)
+            if file.size is None or not one_a_line or why_unreadable(lines[0], self.limits):
                 yield from self._values(feed, in_array, resume, size)
                 return
         yield from self._lines().pieces(file, resume, size)

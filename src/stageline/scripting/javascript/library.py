@@ -29,6 +29,7 @@ class Library:
         self.folder = folder
         self.main = main
         self.scripts: dict[str, Script] = {} if main is None else {main.name: main}
+        self._positions: dict[tuple[str, int, int], Position] = {}
 
     def syntax(self, script: Script) -> Syntax:
         """The script's tree, after any rewrite of a dialect into standard JavaScript."""
@@ -73,8 +74,11 @@ class Library:
         """A place that the runtime reported. The line -1 is the script's syntax error."""
         if name not in self.scripts:
             return None
-        script = self.scripts[name]
-        return script.position(*(self._error_place(script, "") if line < 0 else (line, column)))
+        if (name, line, column) not in self._positions:
+            script = self.scripts[name]
+            place = self._error_place(script, "") if line < 0 else (line, column)
+            self._positions[name, line, column] = script.position(*place)
+        return self._positions[name, line, column]
 
     def syntax_problem(self, script: Script, message: str) -> Problem:
         """V8's verdict, at the place that the parser finds."""

@@ -117,7 +117,7 @@ class DenoProcess:
                     self._write([_RESYNC_MARKER])
                 elif reply["op"] == "call" and answer:
                     self._send(answer(reply["method"], reply["arguments"]), ())
-        except (EOFError, BrokenPipeError):
+        except (EOFError, ConnectionError):
             raise Crashed(self._post_mortem()) from None
         except BaseException:
             self.close()

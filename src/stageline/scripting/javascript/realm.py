@@ -9,7 +9,7 @@ from typing import Any
 from stageline.core import codec
 from stageline.core.batch import Batch
 from stageline.core.context import LEVELS, Context
-from stageline.core.errors import FatalError, InvalidPipeline, RecordError
+from stageline.core.errors import FatalError, InvalidPipeline
 from stageline.core.resource import Lookup
 from stageline.core.results import Failure, Results
 from stageline.scripting import tracing
@@ -132,12 +132,19 @@ class Realm:
         self.calls.batch = batch
         pieces, body = _as_arrays(data)
         report, output = self._request(
-            {"op": "run", "pieces": pieces, "typed": batch.typed, "argument": codec.to_json(argument)}, body
+            {
+                "op": "run",
+                "pieces": pieces,
+                "typed": batch.typed,
+                "ascii": data.isascii(),
+                "argument": codec.to_json(argument),
+            },
+            body,
         )
         self.calls.batch = None
         self._take_notes(report, first)
         for index, message, *place in report["failures"]:
-            results.fail(first + index, RecordError(message, None, self.library.position(*place)))
+            results.failures[first + index] = Failure(message, None, self.library.position(*place))
         for index, kind, *details in report["events"]:
             self._take_event(results, first + index, kind, details)
         flat = report["counts"]

@@ -84,6 +84,13 @@ class _Analysis:
             for call in syntax.of_type("call_expression", "new_expression")
         )
         self.tainted: set[Binding] = set()
+        # The emitter and the context are the same objects for every record.
+        self.lasting = {
+            self._binding(name)
+            for function in self.values.get((None, "transform"), ())
+            for parameter in (parameters(function)[1:] if function else ())
+            for name in bound_names(parameter)
+        }
 
     def exposes_objects(self) -> bool:
         """Whether a module has top-level objects, through which its importer could change or keep state."""
@@ -165,6 +172,8 @@ class _Analysis:
             return max(self._depth(arguments[0]) - 1, 1)
         if callee == "require" and not self.modules_hold_objects:
             return 2
+        if self._is_own_function(field(value, "function")):
+            return 9
         return 0 if callee.rpartition(".")[2] in _GIVE_PRIMITIVES - {"split", "keys", "match", "exec"} else 9
 
     def _reach(self, node: Node | None) -> int:
@@ -265,6 +274,8 @@ class _Analysis:
                 return f'it assigns to "{text_of(name)}"'
         if target and target.type in _ACCESS:
             root = _root(target)
+            if root and self._binding(root) in self.lasting:
+                return f'it changes "{text_of(root)}"'
             if self._reach(field(target, "object")) or (root and root.type == "identifier" and self._is_shared(root)):
                 return f'it changes "{text_of(root)}"'
         return None

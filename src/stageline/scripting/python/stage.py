@@ -20,6 +20,7 @@ from stageline.scripting.python.library import Library
 from stageline.scripting.python.state_check import sign_of_state
 from stageline.scripting.transform import METHODS, RETURNED_A_RECORD, ApiCall, Transform
 
+_CHUNK = 32
 _NO_TRANSFORM = "the script has no function transform(record, emitter, context)"
 
 
@@ -36,6 +37,7 @@ class Python(Transform):
         output: [{total: 7.5}]
     """
     language = "python"
+    wants_dicts = False
 
     def check(self, checker: Checker) -> None:
         self.script, self.folder = self.config.read(checker), checker.folder
@@ -74,7 +76,8 @@ class Python(Transform):
     def run_script(self, batch: Batch, results: Results) -> None:
         cursor, transform, emitter, context = self._cursor, self._transform, self._emitter, self._api
         lines, events, counts, expected = cursor.lines, cursor.events, dict[int, int](), 1
-        cursor.batch, records = batch, batch.records
+        chunks: list[bytes] = []
+        cursor.batch, records = batch, batch.stream()
         limits = guarded(
             lambda: cursor.index,
             self.config.timeout,
@@ -85,6 +88,11 @@ class Python(Transform):
             with limits, self._tracing():
                 for cursor.index, record in enumerate(records):
                     try:
+                        if expected > _CHUNK:
+                            # orjson leaves kilobytes of room after each line, which are best given back soon.
+                            chunks.append(b"".join(lines))
+                            lines.clear()
+                            expected = 1
                         returned = transform(record, emitter, context)
                         if len(lines) == expected and not events:
                             expected += 1
@@ -99,7 +107,7 @@ class Python(Transform):
                     if len(lines) != expected:
                         counts[cursor.index] = len(lines) - expected + 1
                     expected = len(lines) + 1
-            results.set_encoded(lines.copy(), counts)
+            results.set_encoded(b"".join([*chunks, *lines]), counts)
         finally:
             lines.clear()
             events.clear()

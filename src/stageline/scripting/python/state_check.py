@@ -74,6 +74,9 @@ class _Scope:
         self.reaches = {name: depth for name, depth in shared.items() if name not in self.local}
         arguments = function.args
         positional = [*arguments.posonlyargs, *arguments.args]
+        if getattr(function, "name", None) == "transform":
+            # The emitter and the context are the same objects for every record.
+            self.local -= {parameter.arg for parameter in positional[1:]}
         defaults = [
             *zip(reversed(positional), reversed(arguments.defaults), strict=False),
             *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),

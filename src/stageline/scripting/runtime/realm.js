@@ -3,10 +3,11 @@
 // No object of this realm may reach the guest: from any of them, a script could find its way to `Deno`. So the bridge
 // takes and gives only strings and the guest's own values, and lets no error of its own out.
 
+import { Buffer as NodeBuffer } from "node:buffer";
 import { stripTypeScriptTypes } from "node:module";
 import { setImmediate } from "node:timers";
 import vm from "node:vm";
-import { ask, decoder, resynchronize, send } from "./pipe.js";
+import { ask, resynchronize, send } from "./pipe.js";
 
 /** @import { Buffer } from "./pipe.js" */
 
@@ -14,6 +15,7 @@ import { ask, decoder, resynchronize, send } from "./pipe.js";
 const SLICE_MS = 50;
 /** A timeout that lands on a return kills the process, so in this last stretch the guest waits for it instead. */
 const MARGIN_MS = 150;
+const QUICK_PIECE = 1 << 18;
 const BEAT_MS = 500;
 const STEP = new vm.Script("__stageline.step()", { filename: "stageline:step" });
 
@@ -59,13 +61,17 @@ export class Realm {
       compile: (...parts) => typeof (compiled = compile(...parts)) === "string" ? compiled : "",
       execute: () => /** @type {vm.Script} */ (compiled).runInContext(this.context, { displayErrors: false }),
       now: () => performance.now(),
+      turnOver: () => this.turnOver(),
     };
     const module = vm.runInContext("({})", this.context);
     bridge.compile(boot, "stageline:boot", false, true);
     bridge.execute()(module);
     /** @type {typeof import("./guest/batch.cjs")} */
-    this.guest = module.boot(bridge.ask, bridge.compile, bridge.execute, bridge.now, timeout * 1000, SLICE_MS);
+    this.guest = module.boot(bridge, timeout * 1000, SLICE_MS);
     this.lastBeat = 0;
+    /** Gives the guest its next piece without ending the timed call, since each such call starts a timer's thread. */
+    this.turnOver = () => false;
+    this.turning = false;
   }
 
   /** Run what the guest has been given, one timed call after another. */
@@ -75,6 +81,7 @@ export class Realm {
         STEP.runInContext(this.context, this.timed);
       } catch (error) {
         if (/** @type {{code?: string}} */ (error)?.code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+        if (this.turning) Deno.exit(1);
         resynchronize();
         this.guest.timedOut();
       }
@@ -94,16 +101,26 @@ export class Realm {
 
   /**
    * Run a batch. It comes in pieces, each a JSON array, because V8 is fastest when they fit its young generation.
-   * @param {{pieces: number[], typed: boolean, argument: string}} request
+   * @param {{pieces: number[], typed: boolean, ascii: boolean, argument: string}} request
    * @param {Uint8Array} body
    * @param {Buffer} output
    */
-  async run({ pieces, typed, argument }, body, output) {
+  async run({ pieces, typed, ascii, argument }, body, output) {
+    const bytes = NodeBuffer.from(body.buffer, body.byteOffset, body.length);
+    let start = 0, next = 0;
+    const load = () => this.guest.load(bytes.toString(ascii ? "latin1" : "utf8", start, start += pieces[next++]));
+    this.turnOver = () => {
+      if (next === pieces.length || pieces[next] > QUICK_PIECE) return false;
+      this.turning = true;
+      output.append(this.guest.takeOutput());
+      load();
+      this.turning = false;
+      return true;
+    };
     this.lastBeat = Date.now();
     this.guest.begin(typed, argument);
-    let start = 0;
-    for (const length of pieces) {
-      this.guest.load(decoder.decode(body.subarray(start, start += length)));
+    while (next < pieces.length) {
+      load();
       await this.work();
       output.append(this.guest.takeOutput());
     }

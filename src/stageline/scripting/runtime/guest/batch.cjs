@@ -163,8 +163,8 @@ exports.awaits = () => running;
 
 function step() {
   if (running) return;
-  const started = clock();
-  while (at < records.length) {
+  const started = clock(), isOpening = opening !== null;
+  while (at < records.length || (!isOpening && bridge.turnOver())) {
     running = true;
     memory = at < memories.length ? memories[at] ?? null : null;
     try {

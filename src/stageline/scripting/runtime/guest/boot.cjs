@@ -7,6 +7,7 @@
  * @property {(code: string, name: string, typescript: boolean, module: boolean) => any} evaluate
  * @property {(path: string) => any} load A module of the runtime, by its path in the package.
  * @property {() => number} now
+ * @property {() => boolean} turnOver Hand in the output and take the next piece of the batch, if there is one.
  * @property {number} limitMs
  * @property {number} sliceMs
  */
@@ -15,14 +16,17 @@
 exports.bridge = /** @type {Bridge} */ ({});
 
 /**
- * @param {(head: string) => string} hostAsk
- * @param {(code: string, name: string, typescript: boolean, module: boolean) => string} hostCompile
- * @param {() => unknown} hostExecute
- * @param {() => number} hostNow
+ * @param {object} host
+ * @param {(head: string) => string} host.ask
+ * @param {(code: string, name: string, typescript: boolean, module: boolean) => string} host.compile
+ * @param {() => unknown} host.execute
+ * @param {() => number} host.now
+ * @param {() => boolean} host.turnOver
  * @param {number} limitMs
  * @param {number} sliceMs
  */
-exports.boot = (hostAsk, hostCompile, hostExecute, hostNow, limitMs, sliceMs) => {
+exports.boot = (host, limitMs, sliceMs) => {
+  const { ask: hostAsk, compile: hostCompile, execute: hostExecute, now: hostNow, turnOver } = host;
   const { parse, stringify } = JSON;
   const home = "scripting/runtime/guest/";
   /** @type {Map<string, {exports: any}>} */
@@ -78,6 +82,6 @@ exports.boot = (hostAsk, hostCompile, hostExecute, hostNow, limitMs, sliceMs) =>
     return parts.join("/");
   }
 
-  Object.assign(exports.bridge, { ask, evaluate, load, now: () => guarded(hostNow), limitMs, sliceMs });
+  Object.assign(exports.bridge, { ask, evaluate, load, now: () => guarded(hostNow), turnOver, limitMs, sliceMs });
   return load(home + "batch.cjs");
 };

@@ -4,7 +4,7 @@
 const { HostError } = require("./python.cjs");
 const { ValueError } = require("./values.cjs");
 
-const FRAME = /^\s+at (?:.*? \()?(?:async )?(.+?):(\d+):(\d+)\)?$/gm;
+const FRAME = /^ {4}at (.+):(\d+):(\d+)$/gm;
 
 /** @type {Set<string>} The names of the user's scripts. Frames in any other code are never shown. */
 exports.scripts = new Set();
@@ -41,6 +41,17 @@ exports.api = (owner, methods) => {
   });
   exports.apis.add(methods);
   return Object.setPrototypeOf(methods, watcher);
+};
+
+/**
+ * An error's `stack`: the innermost frame in a user's script, and none of the runtime's.
+ * @param {unknown} error
+ * @param {{getFileName(): string, getLineNumber(): number, getColumnNumber(): number}[]} frames
+ */
+exports.stackText = (error, frames) => {
+  const title = Error.prototype.toString.call(error);
+  const frame = frames.find((each) => exports.scripts.has(each.getFileName()));
+  return frame ? `${title}\n    at ${frame.getFileName()}:${frame.getLineNumber()}:${frame.getColumnNumber()}` : title;
 };
 
 /**

@@ -3,6 +3,7 @@
 
 const batch = require("./batch.cjs");
 const { bridge } = require("./boot.cjs");
+const { stackText } = require("./failures.cjs");
 const { logger } = require("./logging.cjs");
 
 /** @param {number} millis */
@@ -16,6 +17,8 @@ function stopClock(millis) {
 }
 
 exports.install = () => {
+  // Deno's own formatter looks for a source map for every frame, which is most of what a failed record would cost.
+  Object.assign(Error, { prepareStackTrace: stackText });
   const { trace, debug, info, warn, error } = logger;
   Object.assign(globalThis, {
     console: { log: info, trace, debug, info, warn, error },
