@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from stageline.core.batch import Batch
 from stageline.core.component import Component
+from stageline.core.records import Meta
 
 
 class Split(NamedTuple):
@@ -51,6 +52,10 @@ class Source(Component):
         A `delete` or a `commit` has `{"op": ...}` in `Batch.added`.
         """
         raise NotImplementedError
+
+    def reread(self, raw: bytes, origin: Meta) -> Batch | None:
+        """For a replay: try again, with today's settings, input that was unreadable. `None` reads it as JSON."""
+        return None
 
     def committed(self, position: Any) -> None:
         """Everything up to `position` is durable in the sinks or the dead letters."""

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +14,9 @@ from stageline.connectors.formats.base import Reader, format_of
 from stageline.connectors.formats.options import ReadOptions
 from stageline.core.batch import Batch
 from stageline.core.checking import Checker
-from stageline.core.errors import UsageError
-from stageline.core.properties import Location
+from stageline.core.errors import FatalError, UsageError
+from stageline.core.properties import Location, locate
+from stageline.core.records import Meta
 from stageline.core.source import Source, Split
 
 
@@ -70,6 +72,19 @@ class FileSource(Source):
     def read(self, content: Any) -> Batch:
         file, piece = content
         return self._reader(file).read(file, piece, decode=self.wants_dicts)
+
+    def reread(self, raw: bytes, origin: Meta) -> Batch | None:
+        folder, name = self.context.environment.folder, origin.get("path", "-")
+        try:
+            raw.decode()
+        except UnicodeDecodeError:
+            with suppress(UnicodeError):
+                raw = raw.decode(self.config.encoding).encode()
+        try:
+            file = find_files(locate(name, folder), folder)[0]
+        except FatalError:
+            file = InputFile(name, name)
+        return self._reader(file).reread(file, raw, origin.get("line", 1))
 
     def inputs(self) -> Sequence[str]:
         return [file.location for file in self.files if file.size is not None]

@@ -38,6 +38,10 @@ class Reader:
         """One piece's records, with the schema applied. `decode` says that dicts will be asked for."""
         raise NotImplementedError
 
+    def reread(self, file: InputFile, raw: bytes, line: int) -> Batch | None:
+        """As `Source.reread`, for text in UTF-8 that starts on `line`."""
+        return None
+
     def typed(self, batch: Batch) -> Batch:
         """A batch of JSON values, fitted to the schema if there is one. A record that does not fit is unreadable."""
         schema = self.options.record_schema

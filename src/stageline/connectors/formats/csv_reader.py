@@ -120,6 +120,13 @@ class CsvReader(Reader):
             return Batch(batch.intake._replace(line=lines.__getitem__), len(lines), lines=lines)
         return batch
 
+    def reread(self, file: InputFile, raw: bytes, line: int) -> Batch | None:
+        if file.size is None:
+            return None
+        with Feed(file, self.options.encoding) as feed:
+            layout = self._read_header(feed)
+        return layout and self.read(file, _Rows(layout, line, raw), decode=False)
+
     def _apply_schema(self, table: "_Table") -> tuple[Sequence[str], Record]:
         """Type the table's columns. Gives the names that it then has, and values for the columns that it lacks."""
         options, names = self.options, table.layout.names

@@ -87,6 +87,9 @@ class _JsonReader(Reader):
             )
         return self.typed(batch)
 
+    def reread(self, file: InputFile, raw: bytes, line: int) -> Batch | None:
+        return self._lines().reread(file, raw.translate(_ON_ONE_LINE), line)
+
     def _lines(self) -> Reader:
         assert JsonLines.reader is not None
         return JsonLines.reader(self.options, self.context)

@@ -64,6 +64,9 @@ class LineReader(Reader):
                 )
                 start = end
 
+    def reread(self, file: InputFile, raw: bytes, line: int) -> Batch:
+        return self.read(file, (raw, line), decode=False)
+
     def lines(self, file: InputFile, content: Any) -> tuple[bytes, Callable[[int], Meta]]:
         """A piece's lines, each ended by LF, and the origin of each."""
         if isinstance(content, ByteRange):
