@@ -141,3 +141,14 @@ def test_python_helpers_and_their_lines(p):
 def test_python_exit_fails_only_the_record(p):
     out, (error,) = p.process([p.py("if record: raise SystemExit(4)\nemitter.emit(record)")], [{"a": 1}, {}])
     assert out == [{}] and "SystemExit" in error.message
+
+
+@pytest.mark.parametrize("bad", ['{"a":[{}\n{}]}\n{},{}\n', "5\n", "\n", '{"s":"\\ud800"}\n', "{\n"])
+def test_a_malformed_line_that_the_stage_finds_is_the_sources_and_counts_nothing_twice(p, script, bad):
+    count = "context.getMetrics().count('seen', 1); "
+    stage = script(count + "emitter.emit(input);", count + "emitter.emit(record)")
+    p.pipeline([stage], '{"n":1}\n' * 9000 + bad + '{"n":2}\n')
+    summary = p.run(split_bytes=10**6)
+    assert (p.read(), summary.stages[0].in_) == ([{"n": 1}] * 9000 + [{"n": 2}], 9001)
+    assert summary.stages[0].metrics == {"seen": 9001}
+    assert [(letter["stage"], letter["raw"]) for letter in p.letters()] == [("source", line) for line in bad.split()]

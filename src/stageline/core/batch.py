@@ -2,7 +2,7 @@
 
 Invariants:
 
-- Every record in a batch is valid: it can be encoded and decoded without change.
+- Every record in a batch is valid: it can be encoded and decoded without change. Only `verify` marks an exception.
 - `roots[i]` is the row of `intake` that record `i` was made from, so no record carries its own origin.
 - Meta that stages add is copied on write, so records made from one record may share it.
 """
@@ -19,6 +19,10 @@ from stageline.core.records import Meta, Record
 
 NO_ROOT = -1
 """The root of a record that was made from no single source record."""
+
+
+class Malformed(Exception):
+    """A stage that checks its own input found a line that is no record, and has left no trace of the batch."""
 
 
 class Unreadable(NamedTuple):
@@ -43,7 +47,19 @@ class Intake(NamedTuple):
 class Batch:
     """Some records, in order. A source makes one with `of`, or with a reader of `stageline.core.json_lines`."""
 
-    __slots__ = ("_data", "_lines", "_records", "added", "intake", "notes", "pristine", "roots", "size", "typed")
+    __slots__ = (
+        "_data",
+        "_lines",
+        "_records",
+        "added",
+        "intake",
+        "notes",
+        "pristine",
+        "roots",
+        "size",
+        "typed",
+        "verify",
+    )
 
     def __init__(
         self,
@@ -62,6 +78,8 @@ class Batch:
         """Whether `1.0` must stay a double. In plain JSON, it and `1` are one number."""
         self.pristine = False
         """Whether the records are as the source read them, so that `intake` can give them again."""
+        self.verify: Callable[[], Batch] | None = None
+        """Set if the lines' syntax is not checked yet; it gives the checked batch. See `Stage.checks_input`."""
         self.roots: Sequence[int] = range(size)
         self.added: list[Meta | None] | None = None
         """For each record, the meta that stages have added to its origin."""
@@ -116,6 +134,8 @@ class Batch:
         """Each record as a dict, decoded only as it is reached, and not kept. This spares the processor's cache."""
         if self._records is not None:
             return iter(self._records)
+        if self.verify:
+            return map(codec.parse_object, self.lines)
         tagged = self._data is None or codec.TAG_BYTE in self._data
         return map(codec.decode if tagged else codec.parse_json, self.lines)
 
@@ -187,7 +207,7 @@ class Batch:
         elif not self.is_encoded:
             self._lines = self.lines
         detached = self.derive(None, typed=self.typed, data=self._data, lines=self._lines, records=records)
-        detached.pristine = self.pristine
+        detached.pristine, detached.verify = self.pristine, self.verify
         return detached
 
     def fork(self) -> "Batch":

@@ -167,8 +167,10 @@ def check_limits(line: bytes, limits: Limits) -> None:
 
 def exact_number(text: str) -> float | Decimal:
     """The double that `text` spells, or a `Decimal` if no double prints as that number."""
+    if len(text) < 16 and "e" not in text and "E" not in text:
+        return float(text)
     number = float(text)
-    if (len(text) < 16 and 1e-300 < abs(number) < 1e300) or repr(number) == text:
+    if repr(number) == text:
         return number
     exact = Decimal(text)
     return number if exact == Decimal(repr(number)) or exact == Decimal(f"{number:.17g}") else exact
@@ -188,6 +190,7 @@ def _untag(value: Any) -> Any:
 
 parse_json: Callable[[bytes | str], Any] = msgspec.json.Decoder(float_hook=exact_number).decode
 """Plain JSON, with every number exact."""
+parse_object: Callable[[bytes], Record] = msgspec.json.Decoder(dict, float_hook=exact_number).decode
 
 
 def decode(line: bytes) -> Any:

@@ -58,6 +58,8 @@ class Environment:
     """Whether script stages record each statement in `Context.trace`."""
     clock: float | None = None
     """A fixed time for scripts, in seconds since 1970."""
+    unchecked_lines: bool = False
+    """Whether the source may give a batch whose syntax is still to be checked. Set by the engine, batch by batch."""
     log_level: Level = "info"
     patience: float | None = 120
     """For how many seconds a passing fault is retried; `None` is for ever."""

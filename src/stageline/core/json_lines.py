@@ -22,14 +22,15 @@ class _AnyObject(msgspec.Struct, gc=False):
 
 
 _verify = msgspec.json.Decoder(_AnyObject).decode
-_parse = msgspec.json.Decoder(dict, float_hook=codec.exact_number).decode
 
 
-def read_lines(data: bytes, origin: Callable[[int], Meta], limits: Limits, *, decode: bool = False) -> Batch:
+def read_lines(
+    data: bytes, origin: Callable[[int], Meta], limits: Limits, *, decode: bool = False, defer: bool = False
+) -> Batch:
     """A batch of the lines of `data`, each of which ends in a newline. `origin(i)` is the meta of line `i`.
 
     Blank lines are passed over, and a line that is not a JSON object is unreadable. `decode` says that dicts will be
-    asked for, so that checking and decoding are one pass.
+    asked for, so that checking and decoding are one pass. `defer` allows a batch with `verify`.
     """
     lines = BytesIO(data).readlines()
     try:
@@ -42,12 +43,17 @@ def read_lines(data: bytes, origin: Callable[[int], Meta], limits: Limits, *, de
             for line in lines:
                 if len(line) > short:
                     codec.check_limits(line, limits)
-        records = list(map(_parse, lines)) if decode else None
-        if records is None:
+        records = list(map(codec.parse_object, lines)) if decode else None
+        # JavaScript would accept half of a character, which nothing else can read.
+        has_halves = 92 in data and (b"\\ud" in data or b"\\uD" in data)
+        defer = defer and not decode and not has_halves
+        if records is None and not defer:
             deque(map(_verify, lines), 0)
     except (msgspec.DecodeError, UnicodeDecodeError, RecordError):
         return _read_each(lines, origin, limits)
-    return Batch(Intake(origin, lines.__getitem__), len(lines), data=data, lines=lines, records=records, typed=False)
+    batch = Batch(Intake(origin, lines.__getitem__), len(lines), data=data, lines=lines, records=records, typed=False)
+    batch.verify = (lambda: read_lines(data, origin, limits)) if defer else None
+    return batch
 
 
 def _read_each(lines: list[bytes], origin: Callable[[int], Meta], limits: Limits) -> Batch:

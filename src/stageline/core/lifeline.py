@@ -14,7 +14,7 @@ def wide_pipe() -> tuple[int, int]:
     """The ends to read and to write. A socket pair moves large batches with less work in the kernel than a pipe."""
     reader, writer = socket.socketpair()
     with suppress(OSError):
-        writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
+        writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**21)
     return reader.detach(), writer.detach()
 
 

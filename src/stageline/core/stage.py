@@ -53,6 +53,11 @@ class Stage(Component):
     """
     wants_dicts: bool = True
     """Whether it reads `batch.records`, so that a source before it should decode as it checks."""
+    checks_input: bool = False
+    """Whether it parses every line itself and can be run again, so that a source before it may leave the check to it.
+
+    Given a batch that has `verify`, it raises `Malformed` if any line is not one JSON object.
+    """
 
     def process(self, record: Record) -> Record | Iterable[Record] | None:
         """Return a record, yield several, or return `None` to drop this one."""

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, compress, count
 
 from stageline.config.plan import Route, Step, walk
-from stageline.core.batch import NO_ROOT, Batch, pick
+from stageline.core.batch import NO_ROOT, Batch, Malformed, pick
 from stageline.core.context import Environment, Evaluator
 from stageline.core.errors import FatalError, RecordError, TransientError
 from stageline.core.results import Failure, Flow, Results
@@ -207,7 +207,7 @@ class Link:
         results = Results(given, stage.context.limits, trusted=mutates != "anything")
         try:
             stage.process_batch(given, results)
-        except (FatalError, TransientError):
+        except (FatalError, TransientError, Malformed):
             raise
         except Exception as error:
             if mutates == "on_success":

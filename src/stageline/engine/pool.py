@@ -15,7 +15,7 @@ from stageline.core.errors import FatalError
 from stageline.engine.processor import Processor, Report, Task
 from stageline.engine.worker import Worker
 
-_DEPTH = 3
+_DEPTH = 6
 """Tasks queued at each worker, so that none waits while the coordinator writes or commits."""
 _CLOSE_SECONDS = 10
 _FAILED_STARTS = 5

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stageline.config.plan import Outlet, Plan
-from stageline.core.batch import Batch, pick
+from stageline.core.batch import Batch, Malformed, pick
 from stageline.core.context import Environment
 from stageline.core.records import Meta
 from stageline.core.results import Failure, Results
@@ -13,6 +13,9 @@ from stageline.engine.chain import AFTER, Gate, Link, choose, subset
 from stageline.engine.ledger import Ledger
 from stageline.engine.letter import Letter
 from stageline.engine.session import Session
+
+_DISTRUST = 50
+"""After a malformed line, the source checks this many batches itself, as one such line seldom comes alone."""
 
 
 class Task(NamedTuple):
@@ -53,6 +56,12 @@ class Processor:
     def __init__(self, plan: Plan, **options: Any) -> None:
         self.session = Session(plan, **options)
         environment = self.session.environment
+        first, repeatable = (
+            next(iter(plan.steps), None),
+            not any(found.side_effects for found in plan.resources.values()),
+        )
+        self._first_checks_input = bool(first and first.stage.checks_input and not first.when and repeatable)
+        self._clean_batches = 0
         try:
             self.source = plan.source and environment.open(plan.source, "source")
             self.exits = [_Exit(index, outlet, environment) for index, outlet in enumerate(plan.outlets)]
@@ -63,9 +72,18 @@ class Processor:
     def handle(self, task: Task) -> Report:
         """Do one task."""
         started = time.perf_counter()
-        source = self.source
+        source, environment = self.source, self.session.environment
         assert source is not None
+        environment.unchecked_lines = task.rows is None and self._clean_batches >= 0 and self._first_checks_input
         batch = source.context.retry(lambda: source.read(task.content))
+        environment.unchecked_lines = False
+        self._clean_batches += 1
+        if batch.verify:
+            try:
+                return self.deliver(batch, batch.size, started)
+            except Malformed:
+                self.session.settle()
+                batch, self._clean_batches = batch.verify(), -_DISTRUST
         if task.rows is not None:
             batch = batch.take(task.rows)
             if task.rows.start:

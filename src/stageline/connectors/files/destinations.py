@@ -5,9 +5,9 @@ import os
 import secrets
 import shutil
 import struct
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,7 +21,7 @@ from stageline.core.lifeline import close_private, keep_private
 from stageline.core.properties import shown
 
 _LENGTH = struct.Struct("<Q")
-_WRITE_BACK = 2**23
+_FLUSH_BYTES = 2**22
 _COMPRESSED_PIECE = 2**20
 
 Token = dict[str, Any]
@@ -90,13 +90,15 @@ class Replacement(Destination):
         super().__init__(path, encoder, compression, token, append)
         self.spool_path, self.staged_path = hidden_files(path, self.id)
         self.finished = bool(token and token["finished"])
-        self.length = self._started_back = token["length"] if token else 0
+        self.length = self._flushed = token["length"] if token else 0
         if self.finished:
             return
         if self.length and (not self.spool_path.exists() or self.spool_path.stat().st_size < self.length):
             raise FatalError(f"the unfinished output {shown(self.spool_path)} is gone; run again without --resume")
         self.spool = self.cleanup.enter_context(open(self.spool_path, "a+b", buffering=0))  # noqa: SIM115
         self.spool.truncate(self.length)
+        self._flusher = self.cleanup.enter_context(ThreadPoolExecutor(1))
+        self._flush: Future[None] | None = None
         with suppress(OSError):
             shutil.copymode(path, self.spool_path)
         _sync_folder(path)
@@ -110,14 +112,20 @@ class Replacement(Destination):
         data = payload if self.encoder.streams else _framed(payload)
         _write_all(self.spool, data)
         self.length += len(data)
-        if self.length - self._started_back > _WRITE_BACK and sys.platform == "linux":
-            # This starts the disk's work now, so that a commit finds little left to wait for.
-            os.posix_fadvise(self.spool.fileno(), self._started_back, 0, os.POSIX_FADV_DONTNEED)
-            self._started_back = self.length
+        if self.length - self._flushed > _FLUSH_BYTES and not (self._flush and self._flush.running()):
+            # The disk works meanwhile, so that a commit finds little left to wait for.
+            self._await_flush()
+            self._flush, self._flushed = self._flusher.submit(os.fsync, self.spool.fileno()), self.length
+
+    def _await_flush(self) -> None:
+        # The system reports a failed write only once, so its error must not be left in the thread.
+        if self._flush:
+            self._flush.result()
 
     def commit(self) -> Token:
         if not self.finished:
             os.fsync(self.spool.fileno())
+            self._await_flush()
         return super().commit() | {"length": self.length, "finished": self.finished}
 
     def finish(self) -> Token:
@@ -125,7 +133,7 @@ class Replacement(Destination):
             return self.commit()
         if self.encoder.streams:
             self.write(b"" if self.length else compress(b"", self.compression))
-            os.fsync(self.spool.fileno())
+            self.commit()
         else:
             with open(self.staged_path, "wb", buffering=0) as staged, ExitStack() as stack:
                 shutil.copymode(self.spool_path, self.staged_path)

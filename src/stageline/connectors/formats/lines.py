@@ -101,7 +101,8 @@ class LineReader(Reader):
 class _JsonLinesReader(LineReader):
     def read(self, file: InputFile, content: Any, *, decode: bool) -> Batch:
         data, origin = self.lines(file, content)
-        return self.typed(read_lines(data, origin, self.limits, decode=decode or bool(self.options.record_schema)))
+        decode, defer = decode or bool(self.options.record_schema), self.context.environment.unchecked_lines
+        return self.typed(read_lines(data, origin, self.limits, decode=decode, defer=defer))
 
 
 class _JsonLinesEncoder(Encoder):

@@ -21,6 +21,7 @@ from stageline.core.limits import out_of_memory
 _HOST = Path(__file__).parent.parent / "runtime" / "host.js"
 _PREFIX = struct.Struct("=II")
 _RESYNC_MARKER = b"\xff" * 16
+_NO_CACHE = f"{os.devnull}/deno"
 _GRACE_SECONDS = 10
 _BASE_MEMORY = 2**30
 """What Deno needs in order to start, most of it reserved and never used."""
@@ -46,7 +47,6 @@ class DenoProcess:
             return
         from deno import find_deno_bin
 
-        self._home = tempfile.TemporaryDirectory(prefix="stageline-", ignore_cleanup_errors=True)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         its_input, self._to_child = wide_pipe()
         self._from_child, its_output = wide_pipe()
@@ -71,7 +71,7 @@ class DenoProcess:
                 pass_fds=[self._lifeline.child_end],
                 cwd="/",
                 env={
-                    "DENO_DIR": self._home.name,
+                    "DENO_DIR": _NO_CACHE,
                     "TZ": "UTC",
                     "LANG": "en_US.UTF-8",
                     "DENO_NO_UPDATE_CHECK": "1",
@@ -132,7 +132,6 @@ class DenoProcess:
             close_private(self._to_child, self._from_child)
             self._lifeline.close()
             self._errors.close()
-            self._home.cleanup()
 
     def _post_mortem(self) -> str:
         assert self._child is not None

@@ -3,11 +3,12 @@
 A record is blamed for a crash only if it crashes the child again alone.
 """
 
+import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stageline.core import codec
-from stageline.core.batch import Batch
+from stageline.core.batch import Batch, Malformed
 from stageline.core.context import LEVELS, Context
 from stageline.core.errors import FatalError, InvalidPipeline
 from stageline.core.resource import Lookup
@@ -20,6 +21,7 @@ from stageline.scripting.javascript.process import Crashed, DenoProcess
 GUEST = "scripting/runtime/guest/"
 _PIECE_BYTES = 32 * 1024
 _OPEN_ATTEMPTS = 3
+_SEPARATOR = 10**8 + secrets.randbelow(9 * 10**8)
 
 
 class Realm:
@@ -75,6 +77,8 @@ class Realm:
             results.set_encoded(*self._attempt(batch, data, argument, results, 0), typed=batch.typed)
             return
         except Crashed as crash:
+            if batch.verify:
+                raise Malformed from None
             self._survive(crash)
         outputs: list[bytes] = []
         counts: dict[int, int] = {}
@@ -130,11 +134,13 @@ class Realm:
             self._open()
         self._send_tables()
         self.calls.batch = batch
-        pieces, body = _as_arrays(data)
+        separator = _SEPARATOR if batch.verify else None
+        pieces, body = _as_arrays(data, separator)
         report, output = self._request(
             {
                 "op": "run",
                 "pieces": pieces,
+                "separator": separator,
                 "typed": batch.typed,
                 "ascii": data.isascii(),
                 "argument": codec.to_json(argument),
@@ -142,6 +148,8 @@ class Realm:
             body,
         )
         self.calls.batch = None
+        if batch.verify and report["read"] != batch.size:
+            raise Malformed
         self._take_notes(report, first)
         for index, message, *place in report["failures"]:
             results.failures[first + index] = Failure(message, None, self.library.position(*place))
@@ -179,15 +187,20 @@ class Realm:
             results.reject(index, Failure(message or f"error {code}", code, position, record and record.encode()))
 
 
-def _as_arrays(data: bytes) -> tuple[list[int], list[bytes | memoryview]]:
-    """JSON lines as a few JSON arrays, and their lengths. One parse of many records is much faster than many."""
-    joined = data.replace(b"\n", b"\n,")
+def _as_arrays(data: bytes, separator: int | None) -> tuple[list[int], list[bytes | memoryview]]:
+    """JSON lines as a few JSON arrays, and their lengths. One parse of many records is much faster than many.
+
+    Malformed lines could join into well-formed items. They cannot if a `separator`, a number that no input can know, is
+    found as an item after every line.
+    """
+    between = b"\n," if separator is None else b"\n,%d," % separator
+    joined = data.replace(b"\n", between)
     view = memoryview(joined)
     pieces: list[int] = []
     body: list[bytes | memoryview] = []
     start = 0
     while start < len(joined):
-        end = joined.find(b"\n", min(start + _PIECE_BYTES, len(joined) - 2)) + 1
+        end = joined.find(b"\n", min(start + _PIECE_BYTES, len(joined) - len(between))) + len(between) - 1
         pieces.append(end - start + 2)
         body += (b"[", view[start:end], b"]")
         start = end + 1

@@ -56,6 +56,7 @@ class JavaScript(Transform):
             checker.report(problem.message, problem.position)
         self.check_calls(checker, _api_calls(syntax), lambda name: [name])
         self.keeps_state = self.config.keeps_state(checker, sign_of_state(trees.values()))
+        self.checks_input = not self.keeps_state and self.config.input_schema is None
 
     def open(self, context: Context) -> None:
         super().open(context)

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from stageline.core.batch import Batch
+import msgspec
+
+from stageline.core.batch import Batch, Malformed
 from stageline.core.checking import Checker
 from stageline.core.context import Context
 from stageline.core.errors import FatalError, InvalidPipeline, RecordError, TransientError
@@ -17,7 +19,7 @@ from stageline.core.results import Results
 from stageline.scripting.python import api
 from stageline.scripting.python.guard import Timeout, guarded
 from stageline.scripting.python.library import Library
-from stageline.scripting.python.state_check import sign_of_state
+from stageline.scripting.python.state_check import only_computes, sign_of_state
 from stageline.scripting.transform import METHODS, RETURNED_A_RECORD, ApiCall, Transform
 
 _CHUNK = 32
@@ -51,6 +53,7 @@ class Python(Transform):
             checker.report(problem.message, problem.position)
         self.check_calls(checker, _api_calls(tree), lambda name: [name, re.sub("([A-Z])", r"_\1", name).lower()])
         self.keeps_state = self.config.keeps_state(checker, sign_of_state(trees))
+        self.checks_input = not self.keeps_state and self.config.input_schema is None and only_computes(trees.values())
 
     def open(self, context: Context) -> None:
         super().open(context)
@@ -108,6 +111,8 @@ class Python(Transform):
                         counts[cursor.index] = len(lines) - expected + 1
                     expected = len(lines) + 1
             results.set_encoded(b"".join([*chunks, *lines]), counts)
+        except msgspec.DecodeError:
+            raise Malformed from None
         finally:
             lines.clear()
             events.clear()

@@ -5,7 +5,7 @@ code that might. A local name that may refer to a part of such an object counts 
 """
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from stageline.core.errors import Position
 from stageline.scripting.script import Script
@@ -23,6 +23,10 @@ _GIVE_CONSTANTS = _MAKE_CONSTANTS | frozenset(
 )
 _READ_ONLY = _GIVE_CONSTANTS | frozenset(
     "get items values copy sorted list tuple dict set min max enumerate zip".split()
+)
+_PURE_MODULES = frozenset(
+    "base64 collections datetime decimal functools hashlib html itertools json math re stageline.script string typing"
+    " unicodedata urllib.parse uuid zoneinfo".split()
 )
 _CHANGERS = frozenset(
     "append extend add update pop popitem setdefault insert remove discard clear sort seed write".split()
@@ -46,6 +50,18 @@ def sign_of_state(trees: Mapping[Script, ast.Module]) -> tuple[Position, str] | 
         for node, why in _signs(tree, visible):
             return script.problem("", node.lineno, node.col_offset + 1).position, why
     return None
+
+
+def only_computes(trees: Iterable[ast.Module]) -> bool:
+    """Whether a script can touch nothing outside itself, so that running it twice on a record does no harm."""
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+            if not _PURE_MODULES.issuperset(names):
+                return False
+        if _name(node) in ("open", "eval", "exec", "__import__", "get_meta", "getMeta"):
+            return False
+    return True
 
 
 def _signs(tree: ast.Module, shared: dict[str, int]) -> Iterator[tuple[ast.stmt | ast.expr, str]]:

@@ -101,11 +101,11 @@ export class Realm {
 
   /**
    * Run a batch. It comes in pieces, each a JSON array, because V8 is fastest when they fit its young generation.
-   * @param {{pieces: number[], typed: boolean, ascii: boolean, argument: string}} request
+   * @param {{pieces: number[], typed: boolean, ascii: boolean, separator: number | null, argument: string}} request
    * @param {Uint8Array} body
    * @param {Buffer} output
    */
-  async run({ pieces, typed, ascii, argument }, body, output) {
+  async run({ pieces, typed, ascii, separator, argument }, body, output) {
     const bytes = NodeBuffer.from(body.buffer, body.byteOffset, body.length);
     let start = 0, next = 0;
     const load = () => this.guest.load(bytes.toString(ascii ? "latin1" : "utf8", start, start += pieces[next++]));
@@ -118,7 +118,7 @@ export class Realm {
       return true;
     };
     this.lastBeat = Date.now();
-    this.guest.begin(typed, argument);
+    this.guest.begin(typed, separator, argument);
     while (next < pieces.length) {
       load();
       await this.work();

@@ -32,6 +32,8 @@ let records = [];
 let memories = [];
 /** @type {any[] | null} */
 let metas = null;
+/** @type {number | null} */
+let separator = null;
 let first = 0, at = 0, running = false, logged = 0;
 /** @type {import("./values.cjs").Memory | null} */
 let memory = null;
@@ -50,6 +52,8 @@ let report = emptyReport();
 function emptyReport() {
   return {
     op: "done",
+    /** How many records were read, or -1 after a malformed line. */
+    read: 0,
     counts: /** @type {number[]} */ ([]),
     failures: /** @type {unknown[][]} */ ([]),
     events: /** @type {unknown[][]} */ ([]),
@@ -145,17 +149,20 @@ exports.open = (text) => {
 
 /**
  * @param {boolean} isTyped
+ * @param {number | null} lineSeparator Given if the lines may be malformed.
  * @param {string} argument
  */
-exports.begin = (isTyped, argument) => {
-  typed = isTyped, records = [], first = 0;
+exports.begin = (isTyped, lineSeparator, argument) => {
+  typed = isTyped, separator = lineSeparator, records = [], first = 0;
   driver.begin?.(JSON.parse(argument));
 };
 
 /** @param {string} text */
 exports.load = (text) => {
   first += records.length, at = 0, metas = null;
-  [records, memories] = values.decodeLines(text, typed);
+  const decoded = report.read < 0 ? null : values.decodeLines(text, typed, separator);
+  [records, memories] = decoded ?? [[], []];
+  report.read = decoded ? first + records.length : -1;
 };
 
 exports.hasWork = () => at < records.length;
@@ -164,7 +171,7 @@ exports.awaits = () => running;
 function step() {
   if (running) return;
   const started = clock(), isOpening = opening !== null;
-  while (at < records.length || (!isOpening && bridge.turnOver())) {
+  while (at < records.length || (!isOpening && bridge.turnOver() && records.length > 0)) {
     running = true;
     memory = at < memories.length ? memories[at] ?? null : null;
     try {

@@ -249,13 +249,36 @@ exports.encode = (value, memory = null) => {
 exports.decode = (text) => suspects(text, false).length ? revive(text, false)[0] : parse(text);
 
 /**
+ * @param {string} text
+ * @param {number} separator
+ */
+function separated(text, separator) {
+  /** @type {any[]} */
+  let items;
+  try {
+    items = parse(text);
+  } catch {
+    return null;
+  }
+  for (let index = 0; index < items.length; index += 2) {
+    const item = items[index];
+    if (items[index + 1] !== separator || typeof item !== "object" || item === null || isArray(item)) return null;
+    items[index >> 1] = item;
+  }
+  items.length >>= 1;
+  return items;
+}
+
+/**
  * Records as a script sees them, with a memory for each that holds typed values.
  * @param {string} text A JSON array with a newline after each item.
  * @param {boolean} typed
- * @returns {[any[], (Memory | undefined)[]]}
+ * @param {number | null} separator An item that follows each record, if the lines may be malformed.
+ * @returns {[any[], (Memory | undefined)[]] | null} Null if they are.
  */
-exports.decodeLines = (text, typed) => {
-  const records = parse(text);
+exports.decodeLines = (text, typed, separator) => {
+  const records = separator === null ? parse(text) : separated(text, separator);
+  if (!records) return null;
   /** @type {(Memory | undefined)[]} */
   const memories = [];
   let index = -1, end = -1;
@@ -263,7 +286,8 @@ exports.decodeLines = (text, typed) => {
     if (offset < end) continue;
     let start = 0;
     for (; end < offset; index++) end = text.indexOf("\n", start = end + 1);
-    [records[index], memories[index]] = revive(text.slice(start + 1, end), typed);
+    const line = text.slice(text.indexOf("{", start), end);
+    [records[index], memories[index]] = revive(line, typed);
   }
   return [records, memories];
 };
