@@ -28,6 +28,15 @@ StateFolder = Annotated[
     Path | None,
     typer.Option("--state", metavar="DIR", help="The run state. The default is .stageline beside the pipeline."),
 ]
+LetterIds = Annotated[
+    list[int] | None, typer.Option("--id", metavar="ID", help="Only this dead letter. May be repeated.")
+]
+RunId = Annotated[
+    int | None, typer.Option("--run", metavar="RUN", min=1, max=2**62, help="Only the dead letters of this run.")
+]
+StageId = Annotated[
+    str | None, typer.Option("--stage", metavar="ID", help="Only the dead letters of this stage or sink.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON to standard output.")]
 LogLevel = Annotated[Literal["trace", "debug", "info", "warn", "error"], typer.Option(help="The least level to show.")]
 

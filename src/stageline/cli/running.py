@@ -46,7 +46,7 @@ def execute(plan: Plan, options: RunOptions, kind: str = "run", also: Observer |
             else summary.error
         )
         say(styled("error: " if summary.status == "failed" else "stopped: ", "red") + styled(why))
-    if summary.status == "stopped" and kind == "run":
+    if isinstance(run.cause, KeyboardInterrupt) and kind == "run":
         say("Go on from here by running the same command with --resume.")
     return summary
 

@@ -1,16 +1,31 @@
 """A YAML file's data, with the position of every key and value."""
 
+import datetime as dt
 from collections.abc import Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from stageline.core.checking import At
 from stageline.core.errors import InvalidPipeline, Position, Problem, describe
 from stageline.core.properties import shown
+
+
+class _Constructor(SafeConstructor):
+    """Adds `!decimal`, `!time` and `!datetime`, which with YAML's own types make up every record value."""
+
+
+for _tag, _read in {
+    "!decimal": Decimal,
+    "!time": dt.time.fromisoformat,
+    "!datetime": dt.datetime.fromisoformat,
+}.items():
+    _Constructor.add_constructor(_tag, lambda _, node, read=_read: read(node.value))
 
 
 class Document:
@@ -34,13 +49,14 @@ class Document:
         except OSError as error:
             raise InvalidPipeline([Problem(error.strerror or describe(error), Position(name))]) from None
         yaml = YAML(typ="safe", pure=True)
+        yaml.Constructor = _Constructor
         try:
             # Tabs may indent JSON, though not YAML, and cannot stand inside its strings.
             root = yaml.compose(text.replace("\t", " ") if text.lstrip().startswith("{") else text)
             data = {} if root is None else yaml.constructor.construct_document(root)
         except MarkedYAMLError as error:
             raise InvalidPipeline([_syntax_problem(error, name, text)]) from None
-        except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        except (YAMLError, ArithmeticError, ValueError, TypeError, RecursionError) as error:
             hint = _QUOTE_HINT if "{{" in text and isinstance(error, TypeError) else ""
             raise InvalidPipeline([Problem(f"not valid YAML: {error}{hint}", Position(name, 1, 1))]) from None
         return cls(data, path, name, text, root)

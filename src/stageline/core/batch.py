@@ -42,6 +42,8 @@ class Intake(NamedTuple):
     unreadable: Sequence[Unreadable] = ()
     entry: str | None = None
     """The path of the stage or sink at which these records go in, if not the first stage."""
+    added: Sequence[Meta | None] | None = None
+    """The `Batch.added` that the source gave. Set by the engine."""
 
 
 class Batch:

@@ -4,7 +4,7 @@ import copy
 import random
 import threading
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +25,7 @@ C = TypeVar("C", bound=Component)
 
 
 class Log(NamedTuple):
-    """One line that a component logged. `record` is an index in the batch that the stage was given."""
+    """One line that a component logged. `record` is an index in the batch that reached the stage."""
 
     stage: str
     level: Level
@@ -112,6 +112,12 @@ class Context:
         self.counters: dict[str, float] = {}
         self.gauges: dict[str, float] = {}
         self.trace: list[dict[str, Any]] = []
+        self.rows: Sequence[int] | None = None
+        """Where the records that the stage now works on are in the batch that reached it. Set by the engine."""
+
+    def row(self, record: int) -> int:
+        """A record's index in the batch that reached the stage, from its index in the batch that it was given."""
+        return self.rows[record] if self.rows is not None and 0 <= record < len(self.rows) else record
 
     def count(self, name: str, amount: float = 1) -> None:
         """Add to a metric. The summary has the sum over all workers."""
@@ -128,7 +134,7 @@ class Context:
     def log(self, level: Level, message: str, record: int | None = None) -> None:
         """Write a line to the run's log. Secrets in it are masked."""
         if self.logs(level):
-            self.environment.on_log(Log(self.id, level, message, record))
+            self.environment.on_log(Log(self.id, level, message, None if record is None else self.row(record)))
 
     def resource(self, name: str) -> Any:
         """The declared resource with this name, opened."""

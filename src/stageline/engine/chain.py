@@ -166,7 +166,7 @@ class Link:
         if not self.gates:
             ledger.dropped += dropped
         if self.watcher:
-            self.watcher.after(self.step, batch, Effect(flow, skipped, errors, seconds))
+            self.watcher.after(self.step, batch, Effect(flow, skipped, lost, errors, seconds))
         return flow
 
     def _wanted(self, batch: Batch) -> tuple[Sequence[int], list[int]]:
@@ -195,6 +195,7 @@ class Link:
         for start in range(0, len(chosen), size):
             indices = chosen[start : start + size]
             given = subset(batch, indices)
+            self.stage.context.rows = indices
             flow, results = self.stage.context.retry(lambda given=given: self._attempt(given))  # type: ignore[misc]
             failures.update((indices[index], failure) for index, failure in results.failures.items())
             rejections += [(indices[index], failure) for index, failure in results.rejections]

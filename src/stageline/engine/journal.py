@@ -27,8 +27,10 @@ from stageline.engine.summary import Counts, Status, Summary
 from stageline.engine.writer import Writer
 
 
-def job_of(state: State, plan: Plan) -> str:
+def job_of(state: State, plan: Plan, kind: str) -> str:
     """The name that runs of one pipeline share if their params, `--input` and `--output` are the same."""
+    if kind == "ingest":
+        return _digest([state.pipeline, kind])
     paths = [path and shown(path, plan.folder) for path in (plan.overrides.input, plan.overrides.output)]
     return _digest([state.pipeline, sorted((name, codec.to_text(value)) for name, value in plan.params.items()), paths])
 
@@ -50,7 +52,7 @@ class Journal:
         params = {name: value for name, value in plan.overrides.params.items() if name not in withheld}
         self.run = RunRecord(
             id=0,
-            job=job_of(state, plan),
+            job=job_of(state, plan, kind),
             kind=kind,
             overrides=msgspec.structs.replace(plan.overrides, params=params),
             withheld=withheld,
@@ -67,8 +69,7 @@ class Journal:
 
     def start(self, *, resume: bool) -> bool:
         """Deal with the job's last run, and get the sinks ready. False if resuming it left nothing more to do."""
-        history = self.state.runs(job=self.run.job)
-        earlier = next((run for run in history if run.phase in ("writing", "publishing")), None)
+        earlier = next(self.state.runs(job=self.run.job, unfinished=True), None)
         if earlier and (earlier.phase == "publishing" or earlier.append):
             self._publish_committed(earlier)
             if resume and not earlier.append:
@@ -153,6 +154,8 @@ class Journal:
             self.state.save(run)
             if phase == "done" and not run.append:
                 self.state.supersede(run)
+            if run.kind == "ingest" and not run.summary.failed:
+                self.state.forget(run)
 
     def _changed_since(self, earlier: RunRecord) -> str | None:
         if earlier.fingerprint != self.run.fingerprint:

@@ -1,6 +1,6 @@
 """What happened to one batch, apart from its output."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from stageline.config.plan import Step
@@ -16,6 +16,7 @@ class Effect(NamedTuple):
 
     flow: Flow
     skipped: Sequence[int]
+    failed: Collection[int]
     errors: Sequence[tuple[int, Letter]]
     """Dead letters, and errors that `on_error: pass` let by."""
     seconds: float

@@ -35,6 +35,8 @@ class Letter(Struct, gc=False, array_like=True):
     """Letters of one run with the same root were made from the same source record."""
     past_stages: bool = False
     """For a sink's letter: whether the record had been through the sink's own condition and stages."""
+    source_added: Meta | None = None
+    """What the source put in `added`, such as a `delete`."""
 
     @classmethod
     def of(cls, stage: str, failure: Failure, batch: Batch, index: int) -> "Letter":
@@ -53,6 +55,7 @@ class Letter(Struct, gc=False, array_like=True):
             invalid_record=failure.invalid_record,
             reentry="stage" if root == NO_ROOT or batch.intake.entry else "source",
             root=root,
+            source_added=batch.intake.added[root] if batch.intake.added and root != NO_ROOT else None,
         )
 
     @classmethod
@@ -62,6 +65,10 @@ class Letter(Struct, gc=False, array_like=True):
         if isinstance(raw, str):
             return cls("source", message, origin=origin, raw=raw.encode(errors="backslashreplace").decode())
         return cls("source", message, origin=origin, raw_bytes=raw)
+
+    def as_unreadable(self) -> Unreadable:
+        """The other way round from `of_unreadable`."""
+        return Unreadable(self.message, self.raw_bytes or self.raw or "", self.origin)
 
     def as_record(self) -> dict[str, Any]:
         """What `stageline errors --json` prints, and what `errors.sink` gets."""
@@ -80,6 +87,7 @@ class Letter(Struct, gc=False, array_like=True):
             "source_record": _decoded(self.source),
             "invalid_record": _decoded(self.invalid_record),
             "meta": self.added,
+            "past_stages": self.past_stages or None,
         }
         return shown | {key: value for key, value in rare.items() if value is not None} | {"replay": self.reentry}
 

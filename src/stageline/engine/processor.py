@@ -1,7 +1,7 @@
 """A worker's whole job: read a split, run the stages, and encode the output for each sink."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stageline.config.plan import Outlet, Plan
@@ -53,7 +53,8 @@ class Report(NamedTuple):
 class Processor:
     """A plan, opened in the process that will do the work. `options` are those of `Environment`."""
 
-    def __init__(self, plan: Plan, **options: Any) -> None:
+    def __init__(self, plan: Plan, echo: Callable[[Batch], object] | None = None, **options: Any) -> None:
+        self._echo = echo
         self.session = Session(plan, **options)
         environment = self.session.environment
         first, repeatable = (
@@ -109,6 +110,8 @@ class Processor:
         """Run the stages on a batch, and encode what comes out."""
         entry, ledger = batch.intake.entry, self.session.ledger
         last = self.session.enter(batch).batch
+        if self._echo:
+            self._echo(last)
         exits = self.exits
         if entry is not None and not self.session.chain.holds(entry):
             exits = [way for way in exits if way.holds(entry)]

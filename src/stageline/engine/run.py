@@ -33,6 +33,8 @@ _SPLIT_SECONDS = 0.2
 _SMALL_RUN_SECONDS = 0.5
 _COMMIT_LETTER_BYTES = 2**23
 _SAMPLE_FOR_ABORT = 1000
+_LOCK_SECONDS = 0.5
+"""Listing the history takes a job's lock for a moment, which is no reason to refuse a run."""
 
 
 class Observer:
@@ -69,6 +71,8 @@ class RunOptions:
     """A fixed size for splits, in place of one that follows the stages' speed."""
     cluster: Callable[[Plan, dict[str, Any]], Executor] | None = None
     """Makes an executor elsewhere, from the plan and the options for each worker's `Processor`."""
+    echo: Callable[[Batch], object] | None = None
+    """Is shown the last stage's records. It needs `workers=1`."""
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set it to have the run take no more input, commit what is under way, and end."""
 
@@ -92,7 +96,7 @@ class Run:
         with ExitStack() as self._stack:
             state = self._stack.enter_context(closing(State(self.plan.path, self.options.state)))
             try:
-                self._stack.enter_context(state.lock(job_of(state, self.plan)))
+                self._stack.enter_context(state.lock(job_of(state, self.plan, self.kind), wait=_LOCK_SECONDS))
             except BlockingIOError:
                 raise UsageError("this pipeline is already running with the same params") from None
             self.summary = Summary()
@@ -108,7 +112,7 @@ class Run:
     def _start(self, state: State) -> bool:
         plan, options = self.plan, self.options
         assert plan.source is not None
-        shared = {
+        shared: dict[str, Any] = {
             "state_folder": state.folder,
             "fingerprint": plan.fingerprint(),
             "log_level": options.log_level,
@@ -134,7 +138,9 @@ class Run:
         return more
 
     def _in_process(self) -> InProcess:
-        return InProcess(Processor(self.plan, stopping=self.options.stopping, **self._worker_options))
+        return InProcess(
+            Processor(self.plan, echo=self.options.echo, stopping=self.options.stopping, **self._worker_options)
+        )
 
     def _workers(self) -> Executor:
         if self.options.cluster and not self.plan.keeps_state:
@@ -166,7 +172,7 @@ class Run:
             if stopping.is_set() and not self.source.endless and self.source.resumable:
                 self._checkpoint()
                 raise KeyboardInterrupt
-            self._finish()
+            self._finish(cut_short=stopping.is_set() and not self.source.endless)
 
     def _outgrew_process(self, since: float) -> bool:
         in_process = isinstance(self.executor, InProcess) and self.workers > 1
@@ -290,7 +296,7 @@ class Run:
         links = self.executor.processor.links() if isinstance(self.executor, InProcess) else ()
         return {link.step.path: link.stage for link in links if link.stage.defines("snapshot")}
 
-    def _finish(self) -> None:
+    def _finish(self, *, cut_short: bool) -> None:
         if isinstance(self.executor, InProcess):
             for report in self.executor.processor.flush():
                 self._absorb(report, 0, lambda: Intake(lambda row: {}, lambda row: b""))
@@ -299,6 +305,8 @@ class Run:
         if limit is not None and exceeds(summary.failed, limit, summary.read):
             self._check_abort(final=True)
         summary.status = "partial" if exceeds(summary.failed, self.plan.errors.tolerate, summary.read) else "succeeded"
+        if cut_short:
+            summary.status, summary.error = "stopped", "it was asked to stop; what it had read is in the output"
         self._take_snapshots()
         self.journal.finish()
         self._account(Ledger())
@@ -318,7 +326,9 @@ class Run:
                 self.journal.record_ending(status, message)
 
     def _read(self, content: Any) -> Batch:
-        return self.source.context.retry(lambda: self.source.read(content))
+        batch = self.source.context.retry(lambda: self.source.read(content))
+        batch.intake = batch.intake._replace(added=batch.added)
+        return batch
 
     def _log(self, log: Log) -> None:
         self.observer.log(log._replace(message=self.plan.secrets.mask(log.message)))

@@ -51,6 +51,8 @@ class Session:
         """Run the stages, and leave the ledger open."""
         entry = batch.intake.entry
         batch.pristine = entry is None
+        if batch.added and entry is None:
+            batch.intake = batch.intake._replace(added=batch.added)
         self.ledger.letters += map(Letter.of_unreadable, batch.intake.unreadable)
         if entry is not None and not self.chain.holds(entry):
             return Flow(batch)

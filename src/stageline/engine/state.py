@@ -3,10 +3,12 @@
 One transaction stores a checkpoint together with the dead letters before it, so the two never disagree.
 """
 
+import datetime as dt
 import fcntl
 import os
 import sqlite3
 import time
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,10 +25,11 @@ from stageline.engine.letter import Letter
 from stageline.engine.summary import Summary
 
 FORMAT = 1
+_PAGE = 200
 
 _SCHEMA = """
-create table runs (id integer primary key, pipeline text not null, job text not null, phase text not null,
-                   body blob not null);
+create table runs (id integer primary key autoincrement, pipeline text not null, job text not null,
+                   phase text not null, body blob not null);
 create index runs_by_job on runs (pipeline, job);
 create table letters (id integer primary key autoincrement, run integer not null references runs,
                       input text not null, closed text, body blob not null);
@@ -105,20 +108,28 @@ class State:
         if version > FORMAT:
             raise UsageError(f"the run state in {self.folder} has format {version}; it needs a newer Stageline")
         if version == 0:
-            with self.lock("schema", wait=True) if self.folder.is_dir() else self.db:
+            with self.lock("schema", wait=60) if self.folder.is_dir() else self.db:
                 if self.db.execute("pragma user_version").fetchone() == (0,):
                     self.db.executescript("pragma page_size=16384; pragma journal_mode=wal")
                     self.db.executescript(f"begin; {_SCHEMA} pragma user_version={FORMAT}; commit")
         self.db.execute("pragma synchronous=full")
 
     @contextmanager
-    def lock(self, job: str, *, wait: bool = False) -> Iterator[None]:
+    def lock(self, job: str, *, wait: float = 0) -> Iterator[None]:
         """Hold a job's lock, which ends with this process however that ends. Raises `BlockingIOError` if it is held."""
         (self.folder / "locks").mkdir(exist_ok=True)
         descriptor = os.open(self.folder / "locks" / job, os.O_CREAT | os.O_RDWR, 0o600)
         keep_private(descriptor)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            deadline = time.monotonic() + wait
+            while True:
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    if time.monotonic() >= deadline:
+                        raise
+                    time.sleep(0.01)
             yield
         finally:
             close_private(descriptor)
@@ -140,14 +151,38 @@ class State:
         body = codec.encode(fields | {"overrides": msgspec.structs.asdict(run.overrides)})
         self.db.execute("update runs set phase = ?, body = ? where id = ?", (run.phase, body, run.id))
 
-    def runs(self, *, job: str | None = None, run: int | None = None) -> Iterator[RunRecord]:
+    def runs(self, *, job: str | None = None, run: int | None = None, unfinished: bool = False) -> Iterator[RunRecord]:
         """This pipeline's runs, newest first."""
-        rows = self.db.execute(
-            "select body from runs where pipeline = ?1 and job = coalesce(?2, job) and id = coalesce(?3, id)"
-            " order by id desc",
-            (self.pipeline, job, run),
-        )
-        return (msgspec.convert(codec.decode(body), RunRecord) for (body,) in rows.fetchall())
+        wanted = {"pipeline = ?": self.pipeline, "job = ?": job, "id = ?": run}
+        tests = {test: value for test, value in wanted.items() if value is not None}
+        where = " and ".join([*tests, *(["phase in ('writing', 'publishing')"] if unfinished else [])])
+        for (found,) in self.db.execute(
+            f"select id from runs where {where} order by id desc", [*tests.values()]
+        ).fetchall():
+            for (body,) in self.db.execute("select body from runs where id = ?", (found,)).fetchall():
+                yield msgspec.convert(codec.decode(body), RunRecord)
+
+    def history(self) -> Iterator[dict[str, Any]]:
+        """Each run as `stageline runs --json` prints it, newest first. One that holds no lock was killed."""
+        seen: set[str] = set()
+        for run in self.runs():
+            entry = run.summary.as_dict() | {"kind": run.kind, "params": run.overrides.params, "progress": run.progress}
+            if entry["status"] == "running" and (run.job in seen or not self.is_running(run.job)):
+                entry["status"] = "killed"
+            seen.add(run.job)
+            yield entry | {"started": dt.datetime.fromtimestamp(round(run.started), dt.UTC)}
+
+    def is_running(self, job: str) -> bool:
+        """Whether a run holds this job's lock."""
+        try:
+            with self.lock(job):
+                return False
+        except BlockingIOError:
+            return True
+
+    def forget(self, run: RunRecord) -> None:
+        """Take a run that left no dead letter out of the history."""
+        self.db.execute("delete from runs where id = ?", (run.id,))
 
     def add_letters(self, run: int, letters: Iterable[tuple[str, Letter]]) -> None:
         """Store dead letters, each with the name of its input."""
@@ -155,22 +190,40 @@ class State:
         self.db.executemany("insert into letters (run, input, body) values (?, ?, ?)", rows)
 
     def letters(
-        self, *, ids: Sequence[int] = (), run: int | None = None, stage: str | None = None
+        self, *, ids: Sequence[int] = (), run: int | None = None, stage: str | None = None, closed_too: bool = False
     ) -> Iterator[StoredLetter]:
         """Open dead letters, oldest first. It holds no lock between pages, so letters may be changed meanwhile."""
-        chosen = "and letters.id in (select value from json_each(?4))" if ids else "and ?4 is not null"
-        (newest,) = self.db.execute("select coalesce(max(id), 0) from letters").fetchone()
-        last = 0
-        while rows := self.db.execute(
-            "select letters.id, run, input, letters.body from letters not indexed cross join runs on runs.id = run"
-            f" where letters.id > ?1 and letters.id <= ?5 and closed is null and pipeline = ?2"
-            f" and run = coalesce(?3, run) {chosen} order by letters.id limit 500",
-            (last, self.pipeline, run, codec.to_json(list(ids)), newest),
-        ).fetchall():
-            for last, owner, name, body in rows:
+        where = (
+            "pipeline = ?"
+            + ("" if closed_too else " and closed is null")
+            + ("" if run is None else f" and run = {run:d}")
+        )
+        if ids:
+            where += f" and letters.id in ({','.join(f'{letter:d}' for letter in ids)})"
+        tables = "letters cross join runs on runs.id = run"
+        found = array(
+            "q",
+            (
+                row[0]
+                for row in self.db.execute(
+                    f"select letters.id from {tables} where {where} order by 1", (self.pipeline,)
+                )
+            ),
+        )
+        for start in range(0, len(found), _PAGE):
+            page = ",".join(map(str, found[start : start + _PAGE]))
+            for letter_id, owner, name, body in self.db.execute(
+                f"select id, run, input, body from letters where id in ({page}) order by id"
+            ).fetchall():
                 letter = _unpack(body)
                 if stage is None or letter.stage == stage or letter.stage.startswith(stage + "/"):
-                    yield StoredLetter(last, owner, name, letter)
+                    yield StoredLetter(letter_id, owner, name, letter)
+
+    def letter(self, letter_id: int, *, closed_too: bool = False) -> StoredLetter:
+        """One open dead letter, or a `UsageError`."""
+        for found in self.letters(ids=[letter_id], closed_too=closed_too) if 0 < letter_id < 2**63 else ():
+            return found
+        raise UsageError(f"this pipeline has no open dead letter {letter_id}; `stageline errors` lists them")
 
     def close_letters(self, ids: Iterable[int], why: str) -> int:
         """Close dead letters, and return how many were open."""
@@ -211,11 +264,11 @@ _decode_letter = msgspec.msgpack.Decoder(tuple[bytes, Letter]).decode
 
 def _pack(letter: Letter) -> bytes:
     """Meta may hold any record value, so it is stored in the wire encoding, beside the rest."""
-    meta = codec.encode_valid((letter.origin, letter.added))
-    return _encode_letter((meta, msgspec.structs.replace(letter, origin={}, added=None)))
+    meta = codec.encode_valid((letter.origin, letter.added, letter.source_added))
+    return _encode_letter((meta, msgspec.structs.replace(letter, origin={}, added=None, source_added=None)))
 
 
 def _unpack(body: bytes) -> Letter:
     meta, letter = _decode_letter(body)
-    letter.origin, letter.added = codec.decode(meta)
+    letter.origin, letter.added, letter.source_added = codec.decode(meta)
     return letter

@@ -64,6 +64,17 @@ class Summary(Struct):
         self.resources.append(Counts(path))
         return self.resources[-1]
 
+    def add(self, other: "Summary") -> None:
+        """Add a later run's counts to these."""
+        for name in ("read", "written", "dropped", "failed", "alerts", "seconds"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for own, others in ((self.stages, other.stages), (self.sinks, other.sinks), (self.resources, other.resources)):
+            own += [Counts(counts.id) for counts in others if all(counts.id != known.id for known in own)]
+            for counts in others:
+                self.counts(counts.id).add(counts)
+        self.status = self.status if other.status == "succeeded" else other.status
+        self.run, self.error, self.workers = other.run, other.error, other.workers
+
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         return dict(msgspec.to_builtins(self))

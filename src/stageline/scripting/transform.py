@@ -83,6 +83,7 @@ class Transform(Stage):
                 results.fail(index, f"the input does not match input_schema: {error}")
         viewed = batch.derive(kept, lines=lines)
         inner = Results(viewed, self.context.limits)
+        self.context.rows = list(map(self.context.row, kept))
         self.run_script(viewed, inner)
         output, counts, _ = inner.encoded
         results.set_encoded(output, dict.fromkeys(results.failures, 0) | {kept[at]: n for at, n in counts.items()})

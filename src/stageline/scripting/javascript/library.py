@@ -13,7 +13,8 @@ from stageline.core.errors import Position, Problem, RecordError, StagelineError
 from stageline.core.properties import shown
 from stageline.scripting.javascript.module_syntax import module_edits
 from stageline.scripting.javascript.probes import probe_edits
-from stageline.scripting.javascript.process import Crashed, DenoProcess
+from stageline.scripting.javascript.process import Crashed
+from stageline.scripting.javascript.spares import Lease
 from stageline.scripting.javascript.syntax import Syntax, declarations, field, literal_text, parts_of, text_of
 from stageline.scripting.script import Script
 
@@ -143,7 +144,7 @@ def required(syntax: Syntax) -> Iterator[tuple[Node, str | None]]:
 def refusal_of(prepared: dict[str, Any], checker: Checker, *, module: bool = False) -> str | None:
     """V8's reason for refusing a prepared script, if it has one. None of it is run."""
     environment = checker.environment
-    process = environment.shared(DenoProcess, lambda: DenoProcess(environment.limits.script_memory))
+    process = environment.shared(Lease, lambda: Lease(environment.limits.script_memory)).process
     try:
         return process.request({"op": "compile", "module": module} | prepared)[0]["error"]  # type: ignore[no-any-return]
     except Crashed as crash:

@@ -123,6 +123,16 @@ class DenoProcess:
             self.close()
             raise
 
+    @property
+    def is_alive(self) -> bool:
+        """Whether it has been started, and still runs."""
+        return self._child is not None and self._child.poll() is None
+
+    def reset(self) -> None:
+        """Have it forget every realm."""
+        self.request({"op": "reset"})
+        self.generation, self.realms = self.generation + 1, 0
+
     def close(self) -> None:
         """Kill it."""
         child, self._child = self._child, None

@@ -16,7 +16,8 @@ from stageline.core.results import Failure, Results
 from stageline.scripting import tracing
 from stageline.scripting.javascript.host_calls import HostCalls, HostFunction, runtime_source, table_parts
 from stageline.scripting.javascript.library import Library
-from stageline.scripting.javascript.process import Crashed, DenoProcess
+from stageline.scripting.javascript.process import Crashed
+from stageline.scripting.javascript.spares import Lease
 
 GUEST = "scripting/runtime/guest/"
 _PIECE_BYTES = 32 * 1024
@@ -43,8 +44,8 @@ class Realm:
     ) -> None:
         self.context, self.library, self.timeout, self.keeps_state = context, library, timeout, keeps_state
         environment, limits = context.environment, context.limits
-        key = (DenoProcess, context.id) if keeps_state else DenoProcess
-        self.process = environment.shared(key, lambda: DenoProcess(limits.script_memory))
+        key = (Lease, context.id) if keeps_state else Lease
+        self.process = environment.shared(key, lambda: Lease(limits.script_memory)).process
         self.process.start()
         self.calls = HostCalls(context, library, functions or {})
         shared = {
@@ -174,7 +175,7 @@ class Realm:
             context.count(name, amount)
         context.gauges.update(report["gauges"])
         for index, name, line, variables in report["trace"]:
-            context.trace.append(tracing.step(first + index, self.library.scripts[name], line, variables))
+            context.trace.append(tracing.step(context.row(first + index), self.library.scripts[name], line, variables))
 
     def _take_event(self, results: Results, index: int, kind: str, details: list[Any]) -> None:
         if kind == "meta":

@@ -143,7 +143,7 @@ class Python(Transform):
             return nullcontext()
         from stageline.scripting.python.tracer import traced
 
-        return traced(self._library.scripts, self._cursor, self.context.trace)
+        return traced(self._library.scripts, self._cursor, self.context)
 
 
 def _api_calls(tree: ast.Module) -> Iterator[ApiCall]:

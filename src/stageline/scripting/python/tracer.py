@@ -9,6 +9,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from stageline.core import codec
+from stageline.core.context import Context
 from stageline.core.errors import RecordError
 from stageline.scripting import tracing
 from stageline.scripting.python import api
@@ -18,8 +19,8 @@ _HIDDEN = (api.Emitter, api.Context, api.Logger, api.Metrics, ModuleType)
 
 
 @contextmanager
-def traced(scripts: Mapping[str, Script], cursor: api.Cursor, steps: list[dict[str, Any]]) -> Iterator[None]:
-    """Add to `steps` while the block runs."""
+def traced(scripts: Mapping[str, Script], cursor: api.Cursor, context: Context) -> Iterator[None]:
+    """Add to `context.trace` while the block runs."""
     taken: dict[int, int] = {}
 
     def on_call(frame: FrameType, event: str, argument: Any) -> Any:
@@ -33,9 +34,12 @@ def traced(scripts: Mapping[str, Script], cursor: api.Cursor, steps: list[dict[s
                 if count > tracing.BOUNDS["steps"] + 1:
                     frame.f_trace = None
                     return None
-                steps.append(
+                context.trace.append(
                     tracing.step(
-                        cursor.index, script, line, _variables(frame) if count <= tracing.BOUNDS["steps"] else None
+                        context.row(cursor.index),
+                        script,
+                        line,
+                        _variables(frame) if count <= tracing.BOUNDS["steps"] else None,
                     )
                 )
             line = frame.f_lineno if event == "line" else 0

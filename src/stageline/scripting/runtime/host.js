@@ -1,5 +1,6 @@
 // The Deno child's main loop: one request at a time from the Python side, each answered by a "done" frame.
 
+import { setImmediate } from "node:timers";
 import { Buffer, decoder, receive, send } from "./pipe.js";
 import { compile, Realm } from "./realm.js";
 
@@ -15,6 +16,13 @@ for (;;) {
   if (request.op === "compile") {
     const result = compile(request.code, "check", request.typescript, request.module);
     send(JSON.stringify({ op: "done", error: typeof result === "string" ? result : null }));
+    continue;
+  }
+  if (request.op === "reset") {
+    realms.length = 0;
+    send('{"op":"done"}');
+    // A context is freed only once the event loop has turned.
+    await new Promise((resolve) => setImmediate(resolve));
     continue;
   }
   const realm = realms[request.realm] ??= new Realm(request);

@@ -1,0 +1,57 @@
+"""Deno processes that are kept warm between pipelines, for callers that open many: tests, previews and the server."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from stageline.scripting.javascript.process import Crashed, DenoProcess
+
+_MOST = 4
+
+_idle: list[DenoProcess] = []
+_parents: list[DenoProcess] = []
+_keepers: list[object] = []
+
+
+@contextmanager
+def keeping_spares() -> Iterator[None]:
+    """Meanwhile, a closed pipeline leaves its process for the next one, with every script gone from it."""
+    _keepers.append(None)
+    try:
+        yield
+    finally:
+        _keepers.pop()
+        while _idle and not _keepers:
+            _idle.pop().close()
+
+
+class Lease:
+    """A process for one opened pipeline."""
+
+    def __init__(self, memory: int) -> None:
+        try:
+            spare = _idle.pop()
+        except IndexError:
+            spare = DenoProcess(memory)
+        if spare.memory != memory or not spare.is_alive:
+            spare.close()
+            spare = DenoProcess(memory)
+        self.process = spare
+
+    def close(self) -> None:
+        """Give it back, or kill it."""
+        if _keepers and len(_idle) < _MOST and self.process.is_alive:
+            with suppress(Crashed):
+                self.process.reset()
+                _idle.append(self.process)
+                return
+        self.process.close()
+
+
+def _disown() -> None:
+    _parents.extend(_idle)
+    _idle.clear()
+    _keepers.clear()
+
+
+os.register_at_fork(after_in_child=_disown)
