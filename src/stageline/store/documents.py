@@ -1,0 +1,92 @@
+"""Stored documents, and the changes that can be made to them."""
+
+import base64
+from functools import cache
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from stageline.core import codec
+from stageline.core.errors import RecordError
+from stageline.core.records import Record
+
+Format = Literal["json", "xml", "text", "binary"]
+
+
+class Document(Struct, gc=False):
+    """`content` is UTF-8 unless the format is binary. Each write gives a `version` higher than any before it."""
+
+    uri: str
+    format: Format
+    content: bytes
+    collections: list[str]
+    version: int = 0
+
+    def value(self) -> Any:
+        """The content as a record value: JSON parsed, XML and text as text, and binary as bytes."""
+        if self.format == "json":
+            return codec.parse_json(self.content)
+        return self.content if self.format == "binary" else self.content.decode()
+
+    def as_record(self) -> Record:
+        """The document as `store export` and the `store` source give it."""
+        return {"uri": self.uri, "collections": self.collections, "format": self.format, "content": self.value()}
+
+    def line(self) -> bytes:
+        """`as_record` in the wire encoding, without parsing JSON content."""
+        head = codec.encode_valid({"uri": self.uri, "collections": self.collections, "format": self.format})
+        return b'%b,"content":%b}\n' % (head[:-2], wire_content(self.format, self.content))
+
+
+class Write(Struct, gc=False, array_like=True):
+    """Puts a document, or deletes it if `content` is `None`."""
+
+    database: str
+    uri: str
+    format: Format = "json"
+    content: bytes | None = None
+    collections: list[str] = []
+
+    def wire(self) -> bytes:
+        """The write as one item of a record's `writes`, in the wire encoding."""
+        if self.content is None:
+            return codec.encode_valid({"database": self.database, "uri": self.uri, "delete": True})[:-1]
+        head = {"database": self.database, "uri": self.uri, "collections": self.collections, "format": self.format}
+        return b'%b,"content":%b}' % (codec.encode_valid(head)[:-2], wire_content(self.format, self.content))
+
+
+def wire_content(format_: Format, content: bytes) -> bytes:
+    """Stored content as a value in the wire encoding. Stored JSON is always on one line."""
+    if format_ == "json":
+        return content
+    return codec.encode_valid(content if format_ == "binary" else content.decode())[:-1]
+
+
+def stored_content(format_: Format, value: bytes) -> bytes:
+    """The reverse of `wire_content`, for a value in plain JSON."""
+    if format_ == "json":
+        return value
+    text = codec.parse_json(value)
+    if not isinstance(text, str):
+        raise RecordError(f"the content of a document in the format {format_} must be text")
+    try:
+        return base64.b64decode(text, validate=True) if format_ == "binary" else text.encode()
+    except ValueError:
+        raise RecordError("the content of a binary document must be bytes, or base64") from None
+
+
+@cache
+def _xml_parser(encoding: str | None) -> Any:
+    from lxml import etree
+
+    return etree.XMLParser(encoding=encoding, resolve_entities="internal", no_network=True, huge_tree=False)
+
+
+def parse_xml(content: bytes, encoding: str | None = "utf-8") -> Any:
+    """The root element. No file and no address that the text names is read. With no `encoding`, the text says."""
+    from lxml import etree
+
+    try:
+        return etree.fromstring(content, _xml_parser(encoding))
+    except etree.XMLSyntaxError as error:
+        raise RecordError(f"the XML is not well-formed: {error.msg}") from None
