@@ -73,7 +73,9 @@ def _bundle(web: Path, out: Path) -> None:
     for name in ("index.html", "icon.svg"):
         shutil.copy(web / "src" / name, out)
     notices = sorted((web / "node_modules" / ".deno").glob("*/node_modules/**/LICENSE*"))
-    (out / "licenses.txt").write_bytes(b"\n\n".join(b"%s\n%s" % (p.parent.name.encode(), p.read_bytes()) for p in notices))
+    (out / "licenses.txt").write_bytes(
+        b"\n\n".join(b"%s\n%s" % (p.parent.name.encode(), p.read_bytes()) for p in notices)
+    )
 
 
 if __name__ == "__main__":

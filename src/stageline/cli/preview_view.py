@@ -59,7 +59,7 @@ def _stage(view: StageView, preview: Preview) -> Iterator[str]:
         else:
             verdict = "" if differences[0] else _paint("unchanged", "dim")
         yield f"  #{index + 1} {verdict}".rstrip()
-        yield from _trace(steps[index])
+        yield from _trace(steps[index], before)
         yield from _logs(logs[index], "     ")
         for letter in letters.get(index, ()):
             yield from (f"     {line}" for line in failure_lines(letter, sys.stdout))
@@ -83,10 +83,12 @@ def _changes(before: Record, after: Record) -> Iterator[str]:
             yield _paint(f"     ~ {path}: {_value(old)} → {_value(new)}", "yellow")
 
 
-def _trace(steps: list[dict[str, Any]]) -> Iterator[str]:
+def _trace(steps: list[dict[str, Any]], record: Record) -> Iterator[str]:
     """Each line that ran, with the variables that it changed."""
     width = min(max((len(step["source"].rstrip().expandtabs(2)) for step in steps), default=0), _SOURCE_WIDTH)
-    known: dict[str, Any] = {}
+    # The parameter that holds the record is shown only where it changes.
+    given = (name for step in steps[:1] for name, value in step["variables"].items() if isinstance(value, dict))
+    known = {name: record for name in given if record and steps[0]["variables"][name].keys() >= record.keys()}
     for number, step in enumerate(steps):
         if step.get("truncated"):
             yield _paint("     … the rest of this record's trace is left out", "dim")

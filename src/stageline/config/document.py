@@ -12,6 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from stageline.core.checking import At
+from stageline.core.drafts import read_text
 from stageline.core.errors import InvalidPipeline, Position, Problem, describe
 from stageline.core.properties import shown
 
@@ -43,7 +44,7 @@ class Document:
         """Parse a file, or `text` in its place, as YAML 1.2."""
         name = shown(path)
         try:
-            text = path.read_text("utf-8-sig") if text is None else text
+            text = read_text(path) if text is None else text
         except UnicodeDecodeError:
             raise InvalidPipeline([Problem("the file is not UTF-8; save it as UTF-8", Position(name))]) from None
         except OSError as error:

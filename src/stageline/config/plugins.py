@@ -10,6 +10,7 @@ from stageline.core.errors import InvalidPipeline, Position, Problem, describe
 from stageline.core.properties import shown
 from stageline.core.registry import components_in
 from stageline.core.user_code import position_in
+from stageline.scripting.script import Script
 
 
 def load_plugin(path: Path) -> list[type[Component]]:
@@ -19,7 +20,7 @@ def load_plugin(path: Path) -> list[type[Component]]:
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    source = path.read_bytes()
+    source = Script.read(path).text
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except SyntaxError as error:

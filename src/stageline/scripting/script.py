@@ -8,6 +8,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from stageline.core.checking import Checker
+from stageline.core.drafts import read_text
 from stageline.core.errors import InvalidPipeline, Position, Problem
 from stageline.core.properties import Code, Duration, LocalPath, shown
 from stageline.core.stage import StageConfig
@@ -28,7 +29,7 @@ class Script:
     def read(cls, path: Path) -> Self:
         """The script in a file. Raises `OSError`, or `InvalidPipeline` if it is not UTF-8."""
         try:
-            return cls(shown(path), path.read_text("utf-8-sig"), path)
+            return cls(shown(path), read_text(path), path)
         except UnicodeDecodeError:
             raise InvalidPipeline([Problem("the file is not UTF-8; save it as UTF-8", Position(shown(path)))]) from None
 

@@ -1,0 +1,1 @@
+python benchmarks/crashes.py --kills 12

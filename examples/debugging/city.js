@@ -1,0 +1,5 @@
+function transform(order, emitter) {
+  const address = order.address;
+  order.city = address.city.trim();
+  emitter.emit(order);
+}
