@@ -152,3 +152,9 @@ def test_a_malformed_line_that_the_stage_finds_is_the_sources_and_counts_nothing
     assert (p.read(), summary.stages[0].in_) == ([{"n": 1}] * 9000 + [{"n": 2}], 9001)
     assert summary.stages[0].metrics == {"seen": 9001}
     assert [(letter["stage"], letter["raw"]) for letter in p.letters()] == [("source", line) for line in bad.split()]
+
+
+def test_a_number_that_python_will_not_read_costs_one_record(p):
+    p.pipeline([p.py("emitter.emit(record)")], '{"n":1}\n{"n":' + "9" * 5000 + '}\n{"n":1e99999999999999999999}\n')
+    p.run()
+    assert (p.read(), [letter["origin"]["line"] for letter in p.letters()]) == ([{"n": 1}], [2, 3])

@@ -172,7 +172,10 @@ def exact_number(text: str) -> float | Decimal:
     number = float(text)
     if repr(number) == text:
         return number
-    exact = Decimal(text)
+    try:
+        exact = Decimal(text)
+    except ArithmeticError:
+        raise ValueError("the number's exponent is out of range") from None
     return number if exact == Decimal(repr(number)) or exact == Decimal(f"{number:.17g}") else exact
 
 

@@ -30,7 +30,7 @@ def position_in(error: BaseException, is_users: Callable[[str], bool]) -> Positi
 def failure_in(error: BaseException, owner: object) -> RecordError:
     """An exception from a plugin class or function, as a record's failure that points into the plugin's file."""
     failure = error if isinstance(error, RecordError) else RecordError(describe(error))
-    module = getattr(owner, "__module__", "")
+    module = getattr(owner, "__module__", None) or ""
     if failure.script is None and not module.startswith("stageline."):
         file = getattr(sys.modules.get(module), "__file__", None)
         if at := position_in(error, lambda name: name == file):

@@ -18,6 +18,7 @@ from stageline.core.errors import FatalError, Position, RecordError, StagelineEr
 from stageline.core.records import MISSING, Record
 from stageline.debug.case_file import Case, ExpectedError, Reply, edit_cases, for_yaml, read_cases
 from stageline.debug.diff import changes
+from stageline.debug.preview import plan_input
 from stageline.engine.letter import Letter, StageFailed
 from stageline.engine.session import Session
 from stageline.scripting.javascript.spares import keeping_spares
@@ -79,7 +80,7 @@ class _Bench(ExitStack):
         try:
             with _stopped_clock(now):
                 session = self._session(plan, case, now)
-                for batch, ledger in (session.process(case.input), *session.flush()):
+                for batch, ledger in (session.process(plan_input(plan, case.input)), *session.flush()):
                     result.records += batch.fork().records
                     result.letters += ledger.letters
                     for path in ledger.counts.keys() | ledger.gauges.keys():

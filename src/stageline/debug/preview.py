@@ -87,10 +87,12 @@ def preview(
         gates = {outlet.path: Gate(outlet.path, outlet.route, session.environment, recorder) for outlet in plan.outlets}
         if records is None:
             batches: Iterable[Batch] = _sample(session, limit)
+            if plan.kind == "query":
+                batches = (Batch.of(plan_input(plan, read.records), read.origin, plan.limits) for read in batches)
         elif isinstance(records, Batch):
             batches = [records]
         else:
-            batches = [Batch.of(records, lambda row: {"index": row}, plan.limits)]
+            batches = [Batch.of(plan_input(plan, records), lambda row: {"index": row}, plan.limits)]
         try:
             for batch in batches:
                 result.input += _copies(batch)
@@ -113,6 +115,15 @@ def preview(
         letter.message = mask(letter.message)
     result.stopped = result.stopped and mask(result.stopped)
     return result
+
+
+def plan_input(plan: Plan, records: Iterable[Record]) -> Iterable[Record]:
+    """A query pipeline's input may be given as each request's parameters alone."""
+    if plan.kind != "query":
+        return records
+    from stageline.engine.query import as_query
+
+    return map(as_query, records)
 
 
 def _send(batch: Batch, session: Session, gates: dict[str, Gate], result: Preview) -> None:

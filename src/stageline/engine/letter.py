@@ -117,4 +117,8 @@ class StageFailed(FatalError):
 
 
 def _decoded(line: bytes | None) -> Any:
-    return None if line is None else codec.decode(line)
+    try:
+        return None if line is None else codec.decode(line)
+    except ValueError:
+        # It failed because it holds a number that Python will not read, such as one of 5,000 digits.
+        return line and line.decode().rstrip()

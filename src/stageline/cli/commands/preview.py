@@ -52,13 +52,18 @@ def command(
             raise UsageError(f"dead letter {error} is input that could not be read: {letter.message}")
     files = {pipeline.absolute()}
 
+    kinds: list[str] = []
+
     def edit(data: dict[str, Any]) -> None:
         data.update(errors=None, sinks=list(map(_without_destination, data.get("sinks") or ())))
         if letter:
             data["source"] = None
+        # A query pipeline has no source of its own, but its sample is read from a file all the same.
+        kinds.append(data.pop("kind", "index"))
 
     def show() -> None:
         plan = load(pipeline, overrides, edit=edit)
+        plan.kind = kinds.pop()
         files.update(plan.files)
         report_problems(problem for problem in plan.problems if problem.severity == "warning")
         with redirect_stdout(sys.stderr):

@@ -112,7 +112,9 @@ class Python(Transform):
                     expected = len(lines) + 1
             results.set_encoded(b"".join([*chunks, *lines]), counts)
         except msgspec.DecodeError:
-            raise Malformed from None
+            if batch.verify:
+                raise Malformed from None
+            raise
         finally:
             lines.clear()
             events.clear()
