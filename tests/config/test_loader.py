@@ -66,6 +66,13 @@ def test_params_are_read_once_and_never_inside_code(p, monkeypatch):
     assert (step.label, step.stage.config.script, step.stage.config.timeout) == ("${name} ${name} a", script, 2.5)
 
 
+def test_a_number_from_the_command_line_keeps_its_spelling_in_text(p):
+    (step,) = load(
+        p.pipeline([p.js("", timeout="${v}", label="v${v}")], params={"v": 1}), Overrides({"v": "1.10"})
+    ).steps
+    assert (step.label, step.stage.config.timeout) == ("v1.10", 1.1)
+
+
 def test_a_misspelt_or_missing_param_is_an_error(p):
     with pytest.raises(InvalidPipeline, match='did you mean "rate"'):
         load(p.pipeline(params={"rate": 1}), Overrides({"rates": "2"}))

@@ -50,8 +50,9 @@ class Substitution:
             return spelt.replace("{{", '{{ "{{" }}') if templated else spelt
 
         whole = _REFERENCE.fullmatch(text)
-        if whole and whole[1] is not None and not isinstance(self.params.get(whole[1]), str | None):
-            return self.params[whole[1]]
+        value = self.params.get(whole[1]) if whole else None
+        if isinstance(value, _Typed) or not isinstance(value, str | None):
+            return value.value if isinstance(value, _Typed) else value
         return _REFERENCE.sub(spell, text)
 
     def _value(self, name: str, at: At) -> Any:
@@ -68,14 +69,22 @@ class Substitution:
         return ""
 
 
+class _Typed(str):
+    """A param as it was typed, such as `1.10`, with the value that it has where it stands alone."""
+
+    value: Any
+
+
 def typed_like(default: Any, given: Any) -> Any:
-    """Text from the command line, as a number, boolean or list if the param's default is one."""
-    if not isinstance(given, str) or not isinstance(default, int | float | list | dict):
+    """Text from the command line, which is a number, boolean or list too if the param's default is one."""
+    if type(given) is not str or not isinstance(default, int | float | list | dict):
         return given
+    typed = _Typed(given)
     try:
-        return codec.parse_json(given)
+        typed.value = codec.parse_json(given)
     except ValueError:
         return given
+    return typed
 
 
 def _joined_pairs(text: str) -> str:
