@@ -5,11 +5,12 @@ import os
 import stat
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from stageline.connectors.files.compression import split_compression
+from stageline.connectors.files.remote import RemoteFile, Storage, filesystem, reaching, version_of
 from stageline.core.errors import FatalError
-from stageline.core.properties import shown
+from stageline.core.properties import is_url, shown
 
 _NOT_DATA = (".", "_", "~$")
 """In a folder, names that start so are hidden files, markers such as _SUCCESS, and spreadsheets' lock files."""
@@ -22,6 +23,9 @@ class InputFile(NamedTuple):
     name: str
     size: int | None = None
     modified: int = 0
+    """In nanoseconds since 1970."""
+    version: str = ""
+    storage: Storage | None = None
 
     @property
     def compression(self) -> str | None:
@@ -30,13 +34,19 @@ class InputFile(NamedTuple):
 
     def open(self) -> BinaryIO:
         """The bytes as they are stored, unbuffered."""
+        if is_url(self.location):
+            return cast(BinaryIO, RemoteFile(self.location, self.storage, self.size or 0, self.version))
         return open(0 if self.location == "-" else self.location, "rb", buffering=0, closefd=self.location != "-")
 
 
-def find_files(path: str, folder: Path) -> list[InputFile]:
+def find_files(path: str, folder: Path, storage: Storage | None = None) -> list[InputFile]:
     """The files of a path, a folder or a glob, sorted. If there is none, the run stops."""
     if path == "-":
         return [InputFile("-", "-")]
+    if is_url(path):
+        if objects := find_objects(path, storage):
+            return objects
+        raise FatalError(f"no file matches {path}")
     found: list[str] = []
     for match in [path] if os.path.exists(path) else glob.glob(_pattern(path), recursive=True):
         found += _files_under(match) if os.path.isdir(match) else [match]
@@ -50,9 +60,39 @@ def find_files(path: str, folder: Path) -> list[InputFile]:
     return files
 
 
+def find_objects(url: str, storage: Storage | None, *, hidden: bool = False) -> list[InputFile]:
+    """The objects of a URL that is a key, a prefix or a glob, sorted. `hidden` keeps names such as _SUCCESS."""
+    store, path = filesystem(url, storage)
+    with reaching(url):
+        if store.isfile(path):
+            matches = {path: store.info(path)}
+        else:
+            matches = store.glob(path, detail=True) if glob.has_magic(path) else {path: {"type": "directory"}}
+        found: dict[str, Any] = {}
+        for match, details in matches.items():
+            if details["type"] != "directory":
+                if hidden or match == path or not os.path.basename(match).startswith(_NOT_DATA):
+                    found[match] = details
+            elif "**" not in path:
+                found |= {
+                    name: below
+                    for name, below in store.find(match, detail=True).items()
+                    if hidden or not any(part.startswith(_NOT_DATA) for part in name[len(match) :].split("/"))
+                }
+    files = []
+    for name, details in sorted(found.items()):
+        location, moment = name if is_url(name) else f"{url.partition('://')[0]}://{name}", details.get("LastModified")
+        modified = int((moment.timestamp() if moment else details.get("mtime") or 0) * 10**9)
+        if not name.endswith("/"):
+            files.append(InputFile(location, location, details["size"], modified, version_of(details), storage))
+    return files
+
+
 def would_match(path: str, location: str) -> bool:
     """Whether `find_files(path)` would give a file at `location`, were it there."""
-    if os.path.isdir(path):
+    if is_url(path) != is_url(location):
+        return False
+    if os.path.isdir(path) or (is_url(path) and not glob.has_magic(path)):
         below = os.path.relpath(location, path).split(os.sep)
         return not any(part.startswith(_NOT_DATA) for part in below)
     return fnmatch(location, _pattern(path).replace("**/", "*")) and (
@@ -62,6 +102,8 @@ def would_match(path: str, location: str) -> bool:
 
 def _pattern(path: str) -> str:
     """A glob in which the folders that exist are taken literally, whatever their names hold."""
+    if is_url(path):
+        return path
     existing = next(parent for parent in Path(path).parents if parent.is_dir())
     return os.path.join(glob.escape(str(existing)), os.path.relpath(path, existing))
 

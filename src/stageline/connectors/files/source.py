@@ -21,10 +21,10 @@ from stageline.core.source import Source, Split
 
 
 class FileSource(Source):
-    """Read records from files, in the order of their names: JSON lines, JSON, CSV, TSV, plain lines and more."""
+    """Read records from files, in the order of their names: JSON, CSV, Parquet, Avro, Excel, XML and more."""
 
     type_name = "file"
-    tags = ("file", "csv", "json")
+    tags = ("file", "csv", "json", "parquet", "avro", "excel", "xml", "s3")
     example = """
         source:
           path: orders/*.csv
@@ -33,7 +33,7 @@ class FileSource(Source):
 
     class Config(ReadOptions):
         path: Location = Field(
-            description="A file, a folder, a glob, or - for standard input. It may end in .gz or .zst."
+            description="A file, a folder, a glob, a URL such as s3://bucket/key, or - for standard input. It may end in .gz or .zst."
         )
 
     config: Config
@@ -50,7 +50,7 @@ class FileSource(Source):
     @cached_property
     def files(self) -> list[InputFile]:
         """What the path matches. Listed once, so that files which appear during a run wait for the next."""
-        files = find_files(self.config.path, self.context.environment.folder)
+        files = find_files(self.config.path, self.context.environment.folder, self.config.storage)
         for file in files:
             self._reader_class(file.location)
         return files
@@ -64,13 +64,15 @@ class FileSource(Source):
         total = self.size()
         before = sum(file.size or 0 for file in self.files[:first])
         for number, file in enumerate(self.files[first:], first):
+            anonymous = file._replace(storage=None)  # A split may cross a network.
             for piece in self._reader(file).pieces(file, resume, lambda: self.split_bytes):
                 done = (before + (piece.done or 0) * (file.size or 0)) / total if piece and total else None
-                yield piece and Split((file, piece.content), [number, piece.resume], done)
+                yield piece and Split((anonymous, piece.content), [number, piece.resume], done)
             before, resume = before + (file.size or 0), None
 
     def read(self, content: Any) -> Batch:
         file, piece = content
+        file = file._replace(storage=self.config.storage)
         return self._reader(file).read(file, piece, decode=self.wants_dicts)
 
     def reread(self, raw: bytes, origin: Meta) -> Batch | None:
@@ -81,7 +83,7 @@ class FileSource(Source):
             with suppress(UnicodeError):
                 raw = raw.decode(self.config.encoding).encode()
         try:
-            file = find_files(locate(name, folder), folder)[0]
+            file = find_files(locate(name, folder), folder, self.config.storage)[0]
         except FatalError:
             file = InputFile(name, name)
         return self._reader(file).reread(file, raw, origin.get("line", 1))
@@ -93,10 +95,10 @@ class FileSource(Source):
         return self.config.path != "-" and would_match(self.config.path, output)
 
     def fingerprint(self) -> Any:
-        return [[file.size, file.modified] for file in self.files]
+        return [[file.size, file.version or file.modified] for file in self.files]
 
     def size(self) -> int | None:
-        sizes = [file.size for file in self.files]
+        sizes = [file.size for file in self.context.retry(lambda: self.files)]
         return None if None in sizes else sum(filter(None, sizes))
 
     def _reader(self, file: InputFile) -> Reader:

@@ -12,8 +12,10 @@ from stageline.core.batch import Batch, Intake, Unreadable
 from stageline.core.context import Context
 from stageline.core.errors import RecordError, UsageError
 from stageline.core.results import Results
+from stageline.core.sink import Rejection
 
 _BY_EXTENSION = {"ndjson": "jsonl", "jsonlines": "jsonl", "tab": "tsv", "txt": "lines", "log": "lines", "text": "lines"}
+_BY_EXTENSION |= dict.fromkeys(("xlsx", "xlsm", "xlsb", "xls", "ods"), "excel") | {"pq": "parquet"}
 
 
 class Piece(NamedTuple):
@@ -68,6 +70,8 @@ class Encoder:
     streams: ClassVar[bool] = False
     """Whether payloads are bytes that make the file when they are put one after another."""
     takes_encoding: ClassVar[bool] = False
+    has_columns: ClassVar[bool] = False
+    """Whether a field has one type in a whole file, so that `admit` may refuse records."""
 
     def __init__(self, options: WriteOptions, context: Context) -> None:
         self.options, self.context = options, context
@@ -75,6 +79,17 @@ class Encoder:
     def encode(self, batch: Batch, results: Results) -> Any:
         """As `Sink.encode`. A payload is made of what MessagePack can hold."""
         raise NotImplementedError
+
+    def start(self, known: Any, previous: BinaryIO | None) -> None:
+        """Before the first `admit`: `known` is from a checkpoint, and `previous` is the file that is added to."""
+
+    def admit(self, payload: Any) -> tuple[Any, list[Rejection]]:
+        """In the writer, in order: a payload without the records that do not fit those before them."""
+        return payload, []
+
+    def known(self) -> Any:
+        """What `admit` has learnt, as a record value."""
+        return None
 
     def assemble(self, payloads: Callable[[], Iterable[Any]], previous: BinaryIO | None) -> Iterator[bytes]:
         """Yield the whole file: what `previous` has, then the payloads, which can be gone through more than once."""

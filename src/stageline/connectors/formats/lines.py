@@ -1,6 +1,7 @@
 """Formats with one record a line: JSON lines, and plain lines."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -12,10 +13,13 @@ from stageline.core import codec
 from stageline.core.batch import Batch, Intake, Unreadable
 from stageline.core.errors import FatalError
 from stageline.core.json_lines import NOT_UTF8, raw_content, read_lines
+from stageline.core.properties import is_url
 from stageline.core.records import Meta
 from stageline.core.results import Results
 
 _PROBE = 2**12
+_REMOTE_FACTOR = 8
+"""A request to an object store costs as much as reading megabytes, so its pieces are larger."""
 _find_line_end = re.compile(rb"\r\n|\n|\r(?=.)", re.DOTALL).search
 
 
@@ -24,6 +28,13 @@ class ByteRange(NamedTuple):
 
     start: int
     length: int
+
+
+class LooseRange(NamedTuple):
+    """The lines that start from `start` up to `end`. Cutting so takes no request to an object store."""
+
+    start: int
+    end: int
 
 
 class LineReader(Reader):
@@ -47,6 +58,12 @@ class LineReader(Reader):
 
     def _ranges(self, file: InputFile, start: int, size: Callable[[], int]) -> Iterator[Piece]:
         total = file.size or 0
+        while is_url(file.location) and start < total:
+            end = min(start + size() * _REMOTE_FACTOR, total)
+            yield Piece(LooseRange(start, end), [end, 0], end / total)
+            start = end
+        if start >= total:
+            return
         with file.open() as stream:
             while start < total:
                 aim = end = min(start + size(), total)
@@ -76,11 +93,34 @@ class LineReader(Reader):
             if len(data) < content.length:
                 raise FatalError(f"{file.name} became shorter while it was read")
             first = cache(lambda: self._line_at(file, content.start))
+        elif isinstance(content, LooseRange):
+            data, offset = self._loose_lines(file, content)
+            first = cache(lambda: self._line_at(file, offset))
         else:
             data, first = content[0], lambda: content[1]  # type: ignore[assignment]
         if 13 in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return data if data.endswith(b"\n") else data + b"\n", lambda row: {"path": file.name, "line": first() + row}
+
+    def _loose_lines(self, file: InputFile, content: LooseRange) -> tuple[bytes, int]:
+        """The lines of a range, and the offset of the first."""
+        start, end = max(content.start - 1, 0), content.end
+        with file.open() as stream:
+            stream.seek(start)
+            data, last = stream.read(end - start + 4 * _PROBE), end - start - 1
+            begin = 0
+            if content.start == len(BOM_UTF8) and data.startswith(BOM_UTF8[-1:]):
+                begin = 1
+            elif content.start:
+                found = _find_line_end(data)
+                begin = found.end() if found else len(data)
+            if begin > last:
+                return b"", start
+            while not (found := _find_line_end(data, last)) and len(data) - last <= self.limits.record_size:
+                if not (more := stream.read(len(data) - last + _PROBE)):
+                    break
+                data += more
+        return data[begin : found.end() if found else None], start + begin
 
     def _line_at(self, file: InputFile, offset: int) -> int:
         """Counted only when an origin is asked for, and from the last place that was counted."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from stageline.connectors.files.remote import Storage
 from stageline.core.component import Config
 from stageline.core.schema import SchemaProperty
 
@@ -39,6 +40,7 @@ class FormatOptions(Config):
         None, description="CSV: for a source, the columns' names; for a sink, the columns that come first."
     )
     field: str = Field("line", description="Plain lines: the field that holds each line.")
+    storage: Storage | None = Field(None, description="For a path such as s3://bucket/key: the server and credentials.")
 
 
 class ReadOptions(FormatOptions):
@@ -56,6 +58,13 @@ class ReadOptions(FormatOptions):
     date_format: str | None = Field(
         None, description="How typed dates are written, such as %d/%m/%Y. The default is ISO 8601."
     )
+    sheet: str | None = Field(
+        None, description="Excel: the sheet's name, or * for all. It is needed only if several sheets hold data."
+    )
+    record_element: str | None = Field(
+        None, description="XML: the name of the element that is one record. The default is each child of the root."
+    )
+    lists: list[str] = Field([], description="XML: elements that are always lists, even where there is only one.")
 
     @model_validator(mode="after")
     def _separators_differ(self) -> Self:
@@ -67,4 +76,9 @@ class ReadOptions(FormatOptions):
 class WriteOptions(FormatOptions):
     """For writing."""
 
+    record_schema: SchemaProperty | None = Field(
+        None,
+        alias="schema",
+        description="Parquet and Avro: the fields' types. The default is to find them from the values.",
+    )
     escape_formulas: bool = Field(True, description="CSV: put ' before text that a spreadsheet would run as a formula.")

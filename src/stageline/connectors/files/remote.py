@@ -1,0 +1,133 @@
+"""Files behind a URL such as `s3://bucket/key`, through fsspec."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import Field, SecretStr
+
+from stageline.core.component import Config
+from stageline.core.errors import FatalError, StagelineError, TransientError, UsageError
+from stageline.core.extras import require
+
+_S3 = ("s3", "s3a")
+_FIRST_BLOCK, _LARGEST_BLOCK = 2**16, 2**23
+_LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError, ValueError, TypeError)
+
+
+class Storage(Config):
+    """How to reach an object store. What is left out comes from AWS's usual variables, files and roles."""
+
+    endpoint_url: str | None = Field(None, description="The address of an S3 server that is not Amazon's.")
+    region: str | None = Field(None, description="The bucket's region.")
+    access_key: SecretStr | None = Field(None, description="The access key's id.")
+    secret_key: SecretStr | None = Field(None, description="The secret access key.")
+    session_token: SecretStr | None = Field(None, description="The token of temporary credentials.")
+    anonymous: bool = Field(False, description="Send no credentials, as for a public bucket.")
+    options: dict[str, Any] = Field({}, description="Further arguments for the fsspec file system.")
+
+    def __hash__(self) -> int:
+        return hash(self.endpoint_url)
+
+
+def filesystem(url: str, storage: Storage | None) -> tuple[Any, str]:
+    """The fsspec file system of a URL, and the path in it. fsspec keeps one instance for each process."""
+    storage, protocol = storage or Storage(), url.partition("://")[0]
+    options: dict[str, Any] = {"use_listings_cache": False} if protocol in _S3 else {}
+    if protocol in _S3:
+        require("s3fs", "s3")
+        secrets = {"key": storage.access_key, "secret": storage.secret_key, "token": storage.session_token}
+        options |= {name: value.get_secret_value() for name, value in secrets.items() if value}
+        options |= {
+            "anon": storage.anonymous,
+            "endpoint_url": storage.endpoint_url,
+            "client_kwargs": {"region_name": storage.region},
+            # The engine retries, and says so in the log.
+            "config_kwargs": {"retries": {"total_max_attempts": 1}},
+        }
+    from fsspec.core import url_to_fs
+
+    try:
+        found, path = url_to_fs(url, **options | storage.options)
+    except (ValueError, ImportError) as error:
+        raise UsageError(f"cannot open {protocol}:// paths: {error}") from None
+    return found, path
+
+
+@contextmanager
+def reaching(url: str) -> Iterator[None]:
+    """Turn what a store's client raises into a passing fault or a fatal one."""
+    try:
+        yield
+    except StagelineError:
+        raise
+    except Exception as error:
+        reply = getattr(error.__cause__, "response", None)
+        status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) if isinstance(reply, dict) else 0
+        name = type(error).__name__
+        if "Credential" in name:
+            raise FatalError(f"{url}: {error}; give them under `storage`, or set `anonymous: true` there") from None
+        lasting = isinstance(error, _LASTING) or name in ("ParamValidationError", "FileExpired", "SSLError")
+        if status:
+            lasting = status < 500 and status not in (408, 409, 429) and "RequestTimeout" not in str(reply)
+        why = "it is not there" if isinstance(error, FileNotFoundError) and not status else str(error) or name
+        raise (FatalError if lasting else TransientError)(f"{url}: {why}") from None
+
+
+def version_of(details: dict[str, Any]) -> str:
+    """What tells one content of an object from the next, if the store says."""
+    return str(details.get("ETag") or "").strip('"')
+
+
+class RemoteFile(io.RawIOBase):
+    """Fetches what is asked for and little more, and ever larger blocks while it is read straight through."""
+
+    def __init__(self, url: str, storage: Storage | None, size: int, version: str) -> None:
+        self._url, self._size = url, size
+        self._at, self._start, self._block = 0, 0, b""
+        with reaching(url):
+            found, path = filesystem(url, storage)
+            self._file = found.open(path, "rb", cache_type="none")
+            if version and version_of(getattr(self._file, "details", {})) not in ("", version):
+                raise FatalError(f"{url} was replaced while it was read")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._at
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._at = offset + (0, self._at, self._size)[whence]
+        return self._at
+
+    def read(self, size: int | None = -1) -> bytes:
+        end = self._size if size is None or size < 0 else min(self._at + size, self._size)
+        if end <= self._at:
+            return b""
+        held = self._start + len(self._block)
+        if self._at < self._start or end > held:
+            follows = bool(self._block) and self._start <= self._at <= held
+            kept = self._block[self._at - self._start :] if follows else b""
+            ahead = min(len(self._block) * 4, _LARGEST_BLOCK) if follows else _FIRST_BLOCK
+            with reaching(self._url):
+                self._file.seek(self._at + len(kept))
+                self._block = kept + self._file.read(max(end - self._at - len(kept), ahead))
+            self._start = self._at
+        data = self._block[self._at - self._start : end - self._start]
+        self._at += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+        super().close()
