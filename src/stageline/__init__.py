@@ -6,12 +6,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stageline.core.batch import Batch as Batch
     from stageline.core.checking import Checker as Checker
+    from stageline.core.columns import ValueConfig as ValueConfig
+    from stageline.core.columns import ValueStage as ValueStage
     from stageline.core.component import Config as Config
     from stageline.core.context import Context as Context
+    from stageline.core.declarations import DynamicConfig as DynamicConfig
+    from stageline.core.declarations import Meanings as Meanings
+    from stageline.core.declarations import Name as Name
+    from stageline.core.declarations import Value as Value
     from stageline.core.errors import FatalError as FatalError
     from stageline.core.errors import InvalidPipeline as InvalidPipeline
     from stageline.core.errors import RecordError as RecordError
     from stageline.core.errors import TransientError as TransientError
+    from stageline.core.patterns import Pattern as Pattern
+    from stageline.core.patterns import Regex as Regex
+    from stageline.core.per_record import Computed as Computed
+    from stageline.core.per_record import PerRecord as PerRecord
+    from stageline.core.per_record import PerRecordStage as PerRecordStage
+    from stageline.core.properties import Duration as Duration
+    from stageline.core.properties import Expression as Expression
+    from stageline.core.properties import LocalPath as LocalPath
+    from stageline.core.properties import Size as Size
+    from stageline.core.records import MISSING as MISSING
+    from stageline.core.records import FieldPath as FieldPath
     from stageline.core.records import Record as Record
     from stageline.core.resource import Lookup as Lookup
     from stageline.core.resource import Resource as Resource
@@ -31,24 +48,41 @@ __version__ = "0.1.0"
 _HOMES = {
     "Batch": "core.batch",
     "Checker": "core.checking",
+    "Computed": "core.per_record",
     "Config": "core.component",
     "Context": "core.context",
+    "Duration": "core.properties",
+    "DynamicConfig": "core.declarations",
+    "Expression": "core.properties",
     "FatalError": "core.errors",
+    "FieldPath": "core.records",
     "InvalidPipeline": "core.errors",
+    "LocalPath": "core.properties",
     "Lookup": "core.resource",
+    "MISSING": "core.records",
+    "Meanings": "core.declarations",
+    "Name": "core.declarations",
+    "Pattern": "core.patterns",
+    "PerRecord": "core.per_record",
+    "PerRecordStage": "core.per_record",
     "Pipeline": "engine.pipeline",
     "Record": "core.records",
     "RecordError": "core.errors",
+    "Regex": "core.patterns",
     "Rejection": "core.sink",
     "Resource": "core.resource",
     "Results": "core.results",
     "Sink": "core.sink",
+    "Size": "core.properties",
     "Source": "core.source",
     "Split": "core.source",
     "Stage": "core.stage",
     "StageConfig": "core.stage",
     "Summary": "engine.summary",
     "TransientError": "core.errors",
+    "Value": "core.declarations",
+    "ValueConfig": "core.columns",
+    "ValueStage": "core.columns",
 }
 
 

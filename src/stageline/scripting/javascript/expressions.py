@@ -77,6 +77,11 @@ class _Parsed:
         return list(dict.fromkeys(names))
 
 
+def parses(source: str) -> bool:
+    """Whether this is a whole expression, so that a `}}` after it is not a part of it."""
+    return not _Parsed(source).syntax.root.has_error
+
+
 def check(source: str, checker: Checker, at: At) -> None:
     """Report a syntax error, or a name that an expression cannot see."""
     parsed = _Parsed(source)
