@@ -72,10 +72,11 @@ def referee() -> None:
                 [*range(0, RECORDS, 97)],
             ),
         }
+    causes = {json.loads(line)["message"] for line in listed.splitlines()}
     for name, (actual, expected) in found.items():
         if actual != expected:
             lost, extra = Counter(expected) - Counter(actual), Counter(actual) - Counter(expected)
-            sys.exit(f"{name}: lost {list(lost)[:10]}, extra {list(extra)[:10]}, or out of order")
+            sys.exit(f"{name}: lost {list(lost)[:10]}, extra {list(extra)[:10]}, or out of order; causes {causes}")
 
 
 def main() -> None:

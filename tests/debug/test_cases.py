@@ -100,3 +100,13 @@ def test_a_test_file_that_checks_nothing_is_an_error(p, text, said):
     p.pipeline()
     p.write("p.test.yaml", text)
     assert said in p.cli("test", status=2).stderr
+
+
+def test_http_is_answered_by_stand_ins_alone(p):
+    body = "emitter.emit({name: context.getResource('api').get('https://api.example/users/' + input.id).json.name});"
+    p.pipeline([p.js(body)], resources={"api": {"type": "http", "allow_hosts": ["api.example"]}})
+    cases = [
+        {"input": [{"id": 1}], "expect": [{"name": "Ann"}], "http": [{"url": "*/users/1", "json": {"name": "Ann"}}]},
+        {"input": [{"id": 2}], "expect_errors": [{"message": "no live calls"}]},
+    ]
+    assert faults(p, *cases) == [[], []]

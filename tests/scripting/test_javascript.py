@@ -2,6 +2,7 @@ import datetime as dt
 import time
 from decimal import Decimal
 
+import psutil
 import pytest
 
 from stageline import FatalError, InvalidPipeline, Resource
@@ -166,3 +167,19 @@ def test_conditions(p, when, expected):
 def test_bad_conditions_are_found_by_check(p, when, said):
     p.pipeline([p.js(PASS, when=when)])
     assert said in p.problems()[0]
+
+
+def test_a_record_is_not_blamed_for_kills_from_outside(p):
+    class Killer(Resource):
+        script_methods = ("strike",)
+        left = 3
+
+        def strike(self):
+            self.left -= 1
+            for child in psutil.Process().children() if self.left >= 0 else ():
+                if child.pid not in others:
+                    child.kill()
+
+    others = {child.pid for child in psutil.Process().children()}
+    stage = p.js("context.getResource('r').strike(); " + PASS)
+    assert p.process([stage], [{"n": 1}, {"n": 2}], resources={"r": Killer()}) == ([{"n": 1}, {"n": 2}], [])

@@ -31,6 +31,10 @@ class Crashed(Exception):
     """The child died, or had to be killed. The message says how, as the end of a sentence about a script."""
 
 
+class Killed(Crashed):
+    """Something outside killed the child, perhaps for no fault of the record that was running."""
+
+
 class DenoProcess:
     """Has no permissions, and an environment made from scratch. Started on first use, and again after a crash."""
 
@@ -118,7 +122,7 @@ class DenoProcess:
                 elif reply["op"] == "call" and answer:
                     self._send(answer(reply["method"], reply["arguments"]), ())
         except (EOFError, ConnectionError):
-            raise Crashed(self._post_mortem()) from None
+            raise self._post_mortem() from None
         except BaseException:
             self.close()
             raise
@@ -143,7 +147,7 @@ class DenoProcess:
             self._lifeline.close()
             self._errors.close()
 
-    def _post_mortem(self) -> str:
+    def _post_mortem(self) -> Crashed:
         assert self._child is not None
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(5)
@@ -152,9 +156,9 @@ class DenoProcess:
         said = self._errors.read(4000).decode(errors="replace").strip()
         self.close()
         if "memory" in said.lower() or code in (-signal.SIGTRAP, -signal.SIGABRT):
-            return out_of_memory(self.memory)
+            return Crashed(out_of_memory(self.memory))
         how = signal.strsignal(-code) if code < 0 else said.partition("\n")[0] or f"exit status {code}"
-        return f"ended its process ({how})"
+        return (Killed if code in (-signal.SIGKILL, -signal.SIGTERM) else Crashed)(f"ended its process ({how})")
 
     def _send(self, head: bytes, body: Sequence[bytes | memoryview]) -> None:
         self._write([_PREFIX.pack(len(head), sum(map(len, body))), head, *body])

@@ -5,6 +5,7 @@ A record is blamed for a crash only if it crashes the child again alone.
 
 import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from stageline.core import codec
@@ -16,12 +17,12 @@ from stageline.core.results import Failure, Results
 from stageline.scripting import tracing
 from stageline.scripting.javascript.host_calls import HostCalls, HostFunction, runtime_source, table_parts
 from stageline.scripting.javascript.library import Library
-from stageline.scripting.javascript.process import Crashed
+from stageline.scripting.javascript.process import Crashed, Killed
 from stageline.scripting.javascript.spares import Lease
 
 GUEST = "scripting/runtime/guest/"
 _PIECE_BYTES = 32 * 1024
-_OPEN_ATTEMPTS = 3
+_ATTEMPTS = 3
 _SEPARATOR = 10**8 + secrets.randbelow(9 * 10**8)
 
 
@@ -85,7 +86,7 @@ class Realm:
         counts: dict[int, int] = {}
         for index, line in enumerate(data.splitlines(keepends=True)):
             try:
-                output, own = self._attempt(batch.take([index]), line, argument, results, index)
+                output, own = self._attempt_alone(batch.take([index]), line, argument, results, index)
                 outputs.append(output)
                 counts |= own
             except Crashed as crash:
@@ -93,12 +94,18 @@ class Realm:
                 counts[index] = 0
         results.set_encoded(b"".join(outputs), counts, typed=batch.typed)
 
+    def _attempt_alone(self, *arguments: Any) -> tuple[bytes, dict[int, int]]:
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(Killed):
+                return self._attempt(*arguments)
+        return self._attempt(*arguments)
+
     def _survive(self, crash: Crashed) -> None:
         if self.keeps_state:
             raise FatalError(f'the script of stage "{self.context.id}" {crash}, and the state that it keeps is gone')
 
     def _open(self) -> None:
-        for attempt in range(1, _OPEN_ATTEMPTS + 1):
+        for attempt in range(1, _ATTEMPTS + 1):
             self.process.start()
             self._id, self.process.realms = self.process.realms, self.process.realms + 1
             head = {
@@ -111,7 +118,7 @@ class Realm:
                 report, _ = self._request(head)
                 break
             except Crashed as crash:
-                if attempt == _OPEN_ATTEMPTS:
+                if attempt == _ATTEMPTS:
                     raise FatalError(f'while it was loaded, the script of "{self.context.id}" {crash}') from None
         self._generation, self._tables = self.process.generation, {}
         self._take_notes(report, 0)
