@@ -1,3 +1,6 @@
 """The embedded document store, and its source and sink."""
 
-COMPONENTS: dict[tuple[str, str], str] = {}
+COMPONENTS = {
+    ("source", "store"): "stageline.store.source:StoreSource",
+    ("sink", "store"): "stageline.store.sink:StoreSink",
+}

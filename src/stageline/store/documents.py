@@ -11,6 +11,10 @@ from stageline.core.errors import RecordError
 from stageline.core.records import Record
 
 Format = Literal["json", "xml", "text", "binary"]
+Origin = tuple[str, str, int]
+"""The file that a document was loaded from, a stamp that changes when that file does, and the line."""
+Note = tuple[str, str, str]
+"""A scope, a key and a value, kept beside the documents and committed with them."""
 
 
 class Document(Struct, gc=False):
@@ -46,12 +50,20 @@ class Write(Struct, gc=False, array_like=True):
     format: Format = "json"
     content: bytes | None = None
     collections: list[str] = []
+    origin: Origin | None = None
 
     def wire(self) -> bytes:
         """The write as one item of a record's `writes`, in the wire encoding."""
         if self.content is None:
             return codec.encode_valid({"database": self.database, "uri": self.uri, "delete": True})[:-1]
-        head = {"database": self.database, "uri": self.uri, "collections": self.collections, "format": self.format}
+        head: Record = {
+            "database": self.database,
+            "uri": self.uri,
+            "collections": self.collections,
+            "format": self.format,
+        }
+        if self.origin:
+            head["origin"] = self.origin
         return b'%b,"content":%b}' % (codec.encode_valid(head)[:-2], wire_content(self.format, self.content))
 
 

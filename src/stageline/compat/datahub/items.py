@@ -58,6 +58,10 @@ class Triple:
     predicate: Item
     object: Item
 
+    def parts(self) -> dict[str, Item]:
+        """Its three parts, by name."""
+        return {"subject": self.subject, "predicate": self.predicate, "object": self.object}
+
 
 @dataclass(slots=True, eq=False)
 class JsonNode:
@@ -103,6 +107,11 @@ class DocumentNode:
             if isinstance(self._root, JsonNode):
                 self._root.parent = self
         return self._root
+
+    def to_object(self) -> Any:
+        """For Python plugins: JSON as dicts and lists, XML as an lxml element, text as `str` and binary as `bytes`."""
+        root = self.root if self.stored is None else parse(self.stored.format, self.stored.content)
+        return root.value if isinstance(root, JsonNode | Text) else root
 
 
 class Stream:
@@ -229,8 +238,7 @@ def to_json(item: Item) -> Any:
     if isinstance(item, Element):
         return xml_text(item)
     if isinstance(item, Triple):
-        parts = {"subject": string(item.subject), "predicate": string(item.predicate)}
-        return {"triple": parts | {"object": _rdf_object(item.object)}}
+        return {"triple": {name: _rdf_term(part) for name, part in item.parts().items()}}
     if isinstance(item, str | Typed | Text | Attribute | bytes):
         return str(string(item))
     if isinstance(item, dt.date | dt.time):
@@ -238,7 +246,7 @@ def to_json(item: Item) -> Any:
     raise HubError("XDMP-JSONSER", f"a {type(item).__name__} cannot be written as JSON")
 
 
-def _rdf_object(item: Item) -> Any:
+def _rdf_term(item: Item) -> Any:
     if isinstance(item, Iri):
         return str(item)
     typed = literal(item)

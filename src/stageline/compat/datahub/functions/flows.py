@@ -1,0 +1,117 @@
+"""Data Hub's own libraries: `dhf`, and what projects use of `flow-lib`."""
+
+from collections.abc import Callable
+
+from stageline.compat.datahub import conversion, envelopes, items
+from stageline.compat.datahub.functions.table import function
+from stageline.compat.datahub.hub import Hub
+from stageline.compat.datahub.items import DocumentNode, Element, HubError, Item, JsonNode, string
+
+_NO_CONTENT = "the content plugin gave nothing, so the envelope's instance would be empty"
+
+
+@function("dhf:context")
+def context(hub: Hub, label: Item) -> Item:
+    return {"label": string(label), "inputs": {}}
+
+
+@function("dhf:content-context")
+def content_context(hub: Hub, raw: Item = None) -> Item:
+    return {"label": "content", "inputs": {"id": hub.transaction.id} if raw is None else {"rawContent": raw}}
+
+
+@function("dhf:headers-context")
+def headers_context(hub: Hub, content: Item) -> Item:
+    return {"label": "headers", "inputs": {"content": content}}
+
+
+@function("dhf:triples-context")
+def triples_context(hub: Hub, content: Item, headers: Item) -> Item:
+    return {"label": "triples", "inputs": {"content": content, "headers": headers}}
+
+
+@function("dhf:writer-context")
+def writer_context(hub: Hub, envelope: Item) -> Item:
+    return {"label": "writer", "inputs": {"envelope": envelope}}
+
+
+@function("dhf:add-trace-input")
+def add_trace_input(hub: Hub, step: Item, name: Item, value: Item) -> Item:
+    step["inputs"][string(name)] = value
+    return step
+
+
+@function("dhf:run")
+def run(hub: Hub, step: Item, call: Callable[[], Item]) -> Item:
+    if not isinstance(step, dict) or not step.get("label"):
+        raise HubError("DATAHUB-CONTEXT-MISSING-LABEL", "the context has no label")
+    return hub.run(step["label"], step.get("inputs") or {}, call)
+
+
+@function("dhf:log-trace")
+def log_trace(hub: Hub, step: Item) -> None:
+    hub.trace(step["label"], step["inputs"])
+
+
+@function("dhf:run-writer")
+def run_writer(hub: Hub, writer: Item, id_: Item, envelope: Item, options: Item) -> None:
+    if not callable(writer):
+        raise HubError("XDMP-ARGTYPE", "the writer must be a function")
+    hub.transaction.writers.append((writer, string(id_), envelope, dict(options)))
+
+
+def envelope_of(
+    hub: Hub, content: Item, headers: Item, triples: Item, data_format: str, shape: envelopes.Shape, plain: bool = False
+) -> DocumentNode:
+    """An envelope. With no content, the built-in main fails the document, and a user's main gets a warning."""
+    if envelopes.unwrapped(content) is None:
+        if "main" not in hub.flow.plugins:
+            raise HubError(
+                "DATAHUB-EMPTY-INSTANCE",
+                f"{_NO_CONTENT}. If it reads the older `content` envelope, load the input with --envelope content",
+            )
+        hub.log("warn", f"{hub.transaction.id}: {_NO_CONTENT}")
+        hub.context.count("empty_instances")
+    return envelopes.make_envelope(
+        content, headers, triples, data_format, shape, javascript=hub.keeps_keys, plain=plain
+    )
+
+
+@function("dhf:make-envelope", "flow:make-envelope")
+def make_envelope(hub: Hub, content: Item, headers: Item, triples: Item, data_format: Item) -> Item:
+    return envelope_of(hub, content, headers, triples, string(data_format), "instance")
+
+
+@function("dhf:make-legacy-envelope", "flow:make-legacy-envelope")
+def make_legacy_envelope(hub: Hub, content: Item, headers: Item, triples: Item, data_format: Item) -> Item:
+    return envelope_of(hub, content, headers, triples, string(data_format), "legacy")
+
+
+@function("flow:clean-data")
+def clean_data(hub: Hub, value: Item, destination: Item, data_format: Item) -> Item:
+    value = envelopes.unwrapped(value)
+    if isinstance(value, bytes):
+        return items.Typed(string(value), items.XSD + "hexBinary")
+    if string(data_format) == "xml":
+        plain_object = isinstance(value, JsonNode) or (isinstance(value, dict) and "$type" not in value)
+        return conversion.nodes(conversion.markup(value)) if plain_object or isinstance(value, list) else value
+    if string(destination) == "triples":
+        return list(items.flatten(value))
+    return {} if value is None and string(destination) == "headers" else value
+
+
+@function("flow:instance-to-canonical-json")
+def canonical_json(hub: Hub, instance: Item) -> Item:
+    return envelopes.instance_json(instance, javascript=hub.keeps_keys)
+
+
+@function("flow:instance-to-canonical-xml")
+def canonical_xml(hub: Hub, instance: Item) -> Item:
+    return conversion.nodes(envelopes.instance_markup(instance))
+
+
+@function("flow:clean-xml-for-json")
+def clean_xml(hub: Hub, nodes: Item) -> Item:
+    """The conversion to JSON passes over comments and processing instructions inside elements by itself."""
+    found = items.sequence(nodes)
+    return tuple(node for node in found if not isinstance(node, Element) or isinstance(node.tag, str))

@@ -1,0 +1,228 @@
+"""The `cts` functions: queries, and the searches and lexicons that take them."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from stageline.compat.datahub import items
+from stageline.compat.datahub.functions.table import function
+from stageline.compat.datahub.hub import Hub
+from stageline.compat.datahub.items import DocumentNode, HubError, Item, Stream, string, strings
+from stageline.store import queries
+from stageline.store.queries import EVERYTHING, And, AnyQuery, Field, Not, Or, Query, Range, Value, Word
+
+_MARKS = {"case": queries.CASE, "diacritic": queries.DIACRITICS, "punctuation": queries.PUNCTUATION}
+_NO_EFFECT = ("unstemmed", "unwildcarded", "filtered", "unfiltered", "unfaceted", "document", "eager", "lazy", "any")
+_NO_EFFECT += ("ascending", "item-order", "concurrent", "checked", "unchecked", "cached", "uncached", "unordered")  # type: ignore[assignment]
+_NO_EFFECT_PREFIXES = ("score-", "lang=", "collation=", "type=", "whitespace-")
+
+
+def query_of(value: Item) -> AnyQuery:
+    """An argument as a query. None matches everything, several match any, and text is a word query."""
+    parts = _parts(value)
+    return parts[0] if len(parts) == 1 else Or(parts) if parts else EVERYTHING
+
+
+def _parts(value: Item) -> tuple[Any, ...]:
+    found = items.flatten(value)
+    return tuple(part if isinstance(part, Query) else Word(Field("text"), (string(part),)) for part in found)
+
+
+def _refuse(options: list[str]) -> None:
+    for option in options:
+        if option not in _NO_EFFECT and not option.startswith(_NO_EFFECT_PREFIXES):
+            raise HubError("XDMP-OPTION", f'the option "{option}" is not supported')
+
+
+def _sensitivity(options: Item) -> tuple[int, int]:
+    heeds, ignores, others = 0, 0, []
+    for option in strings(options):
+        mark, _, how = option.partition("-")
+        if option == "exact":
+            heeds = sum(_MARKS.values())
+        elif mark in _MARKS and how == "sensitive":
+            heeds |= _MARKS[mark]
+        elif mark in _MARKS and how == "insensitive":
+            ignores |= _MARKS[mark]
+        else:
+            others.append(option)
+    _refuse(others)
+    return heeds, ignores
+
+
+def _scalars(values: Item) -> tuple[Any, ...]:
+    atoms = map(items.atomic, items.flatten(values))
+    return tuple(
+        float(atom)
+        if isinstance(atom, Decimal)
+        else atom
+        if isinstance(atom, int | float | None)
+        else str(string(atom))
+        for atom in atoms
+    )
+
+
+def _any(parts: list[Any]) -> AnyQuery:
+    return parts[0] if len(parts) == 1 else Or(tuple(parts))  # type: ignore[no-any-return]
+
+
+def _fields(kind: Any, names: Item, attributes: Item = "") -> list[Field]:
+    return [Field(kind, name, attribute) for name in strings(names) for attribute in strings(attributes)]
+
+
+@function("cts:true-query")
+def true_query(hub: Hub) -> Query:
+    return EVERYTHING
+
+
+@function("cts:false-query")
+def false_query(hub: Hub) -> Query:
+    return Or()
+
+
+@function("cts:and-query")
+def and_query(hub: Hub, parts: Item, options: Item = None) -> Query:
+    _refuse(strings(options))
+    return And(_parts(parts))
+
+
+@function("cts:or-query")
+def or_query(hub: Hub, parts: Item, options: Item = None) -> Query:
+    return Or(_parts(parts))
+
+
+@function("cts:not-query")
+def not_query(hub: Hub, part: Item) -> Query:
+    return Not(query_of(part))
+
+
+@function("cts:and-not-query")
+def and_not_query(hub: Hub, positive: Item, negative: Item) -> Query:
+    return And((query_of(positive), Not(query_of(negative))))
+
+
+@function("cts:collection-query")
+def collection_query(hub: Hub, names: Item) -> Query:
+    return queries.Collection(tuple(strings(names)))
+
+
+@function("cts:document-query")
+def document_query(hub: Hub, uris: Item) -> Query:
+    return queries.Uris(tuple(strings(uris)))
+
+
+@function("cts:directory-query")
+def directory_query(hub: Hub, prefixes: Item, depth: Item = "1") -> Query:
+    if not all(prefix.endswith("/") for prefix in strings(prefixes)):
+        raise HubError("XDMP-DIRURI", "a directory's URI ends with /")
+    return queries.Directory(tuple(strings(prefixes)), string(depth) == "infinity")
+
+
+@function("cts:word-query")
+def word_query(hub: Hub, phrases: Item, options: Item = None, weight: Item = None) -> Query:
+    return Word(Field("text"), tuple(strings(phrases)), *_sensitivity(options))
+
+
+@function("cts:element-attribute-value-query")
+def attribute_query(
+    hub: Hub, names: Item, attributes: Item, texts: Item, options: Item = None, weight: Item = None
+) -> Query:
+    fields = _fields("attribute", names, attributes)
+    return _any([Value(field, tuple(strings(texts)), *_sensitivity(options)) for field in fields])
+
+
+def _define_for(prefix: str, kind: str) -> None:
+    @function(f"cts:{prefix}-value-query")
+    def value_query(hub: Hub, names: Item, values: Item, options: Item = None, weight: Item = None) -> Query:
+        wanted = _scalars(values) if kind == "property" else tuple(strings(values))
+        return _any([Value(field, wanted, *_sensitivity(options)) for field in _fields(kind, names)])
+
+    @function(f"cts:{prefix}-word-query")
+    def words_query(hub: Hub, names: Item, phrases: Item, options: Item = None, weight: Item = None) -> Query:
+        return _any([Word(field, tuple(strings(phrases)), *_sensitivity(options)) for field in _fields(kind, names)])
+
+    @function(f"cts:{prefix}-range-query")
+    def range_query(
+        hub: Hub, names: Item, operator: Item, bounds: Item, options: Item = None, weight: Item = None
+    ) -> Query:
+        _refuse(strings(options))
+        sign: Any = string(operator)
+        if sign not in ("<", "<=", ">", ">=", "=", "!="):
+            raise HubError("XDMP-ARG", f'"{sign}" is not an operator of a range query')
+        return _any([Range(field, sign, bound) for field in _fields(kind, names) for bound in _scalars(bounds)])
+
+    @function(f"cts:{prefix}-reference")
+    def reference(hub: Hub, name: Item, options: Item = None) -> Field:
+        return _fields(kind, name)[0]
+
+
+_define_for("json-property", "property")
+_define_for("element", "element")
+
+
+def _limit(options: Item) -> int | None:
+    given = strings(options)
+    limits = [option for option in given if option.startswith("limit=") and option[6:].isdigit()]
+    _refuse([option for option in given if option not in limits])
+    return int(limits[0][6:]) if limits else None
+
+
+@function("cts:uris")
+def uris(hub: Hub, start: Item = None, options: Item = None, query: Item = None, weight: Item = None) -> Stream:
+    found, first, limit = query_of(query), string(start), _limit(options)
+    database = hub.asking(found)
+    return Stream(lambda: islice((uri for uri in hub.store.uris(database, found) if uri >= first), limit))
+
+
+def search(hub: Hub, query: AnyQuery) -> Stream:
+    """The documents that match, in the order of their URIs."""
+    database, known = hub.asking(query), hub.transaction.documents
+    keeps = hub.transaction.reads is not None
+
+    def documents() -> Iterator[DocumentNode]:
+        for stored in hub.store.documents(database, query):
+            node = known.get((database, stored.uri)) or DocumentNode(None, stored.uri, stored)
+            if keeps:
+                known[database, stored.uri] = node
+            yield node
+
+    return Stream(documents)
+
+
+@function("cts:search")
+def search_documents(hub: Hub, query: Item, options: Item = None, weight: Item = None) -> Stream:
+    """As JavaScript has it. XQuery's takes a path first."""
+    _refuse(strings(options))
+    return search(hub, query_of(query))
+
+
+@function("cts:estimate")
+def estimate(hub: Hub, query: Item, options: Item = None) -> int:
+    found = query_of(query)
+    return hub.store.count(hub.asking(found), found)
+
+
+@function("cts:exists")
+def exists(hub: Hub, query: Item, options: Item = None) -> bool:
+    return estimate(hub, query) > 0
+
+
+@function("cts:values")
+def values(hub: Hub, field: Item, start: Item = None, options: Item = None, query: Item = None) -> Stream:
+    field, found, limit = items.single(field), query_of(query), _limit(options)
+    if not isinstance(field, Field):
+        raise HubError("XDMP-ARGTYPE", "cts:values takes one element or property reference")
+    database, first = hub.asking(found), next(iter(_scalars(start)), "")
+
+    def wanted(value: Any) -> bool:
+        return first == "" or (isinstance(value, str) == isinstance(first, str) and value >= first)
+
+    return Stream(lambda: islice(filter(wanted, hub.store.values(database, field, found)), limit))
+
+
+@function("cts:element-values")
+def element_values(hub: Hub, name: Item, start: Item = None, options: Item = None, query: Item = None) -> Stream:
+    """One range index serves elements and JSON properties of the same name."""
+    both = [values(hub, Field(kind, string(name)), start, options, query) for kind in ("element", "property")]
+    return Stream(lambda: islice(dict.fromkeys(value for found in both for value in found), _limit(options)))

@@ -1,0 +1,37 @@
+"""The table of functions, and how their options are read."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from lxml import etree
+
+from stageline.compat.datahub import items
+from stageline.compat.datahub.items import DocumentNode, Element, Item, JsonNode
+
+FUNCTIONS: dict[str, Callable[..., Item]] = {}
+F = TypeVar("F", bound=Callable[..., Item])
+
+
+def function(*names: str) -> Callable[[F], F]:
+    """List a function under these names."""
+
+    def register(body: F) -> F:
+        FUNCTIONS.update(dict.fromkeys(names, body))
+        return body
+
+    return register
+
+
+def options_of(value: Item) -> dict[str, Any]:
+    """Options given as a map, an object or an `<options>` element. Keys lose their case and hyphens."""
+    value = items.single(value)
+    if isinstance(value, DocumentNode):
+        value = value.root
+    if isinstance(value, JsonNode):
+        value = value.value
+    if isinstance(value, Element):
+        children = value.iterchildren(etree.Element)
+        value = {etree.QName(child).localname: tuple(child.iterchildren(etree.Element)) or child for child in children}
+    if not isinstance(value, dict):
+        return {}
+    return {key.replace("-", "").lower(): item for key, item in value.items()}

@@ -1,0 +1,252 @@
+"""What plugins of every language run against: the store, and one transaction for each document.
+
+Invariants:
+
+- A transaction only gathers writes. The sink stores them, so a document that fails leaves nothing behind.
+- Only `separately` writes to the store itself, and not in a preview.
+- A transaction does not see its own writes.
+"""
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from stageline.compat.datahub import items
+from stageline.compat.datahub.items import DocumentNode, HubError, Item
+from stageline.compat.datahub.languages import Language, language_class
+from stageline.compat.datahub.project import LANGUAGES, Flow
+from stageline.core.context import Context
+from stageline.core.errors import RecordError
+from stageline.store.database import Store
+from stageline.store.documents import Document, Write
+from stageline.store.queries import Query, Uris
+
+Read = tuple[str, Any, tuple[int, int]]
+"""A database, a query, and the signature of its result."""
+
+QUERY_MODE = (
+    "this code runs in query mode, and cannot write. Write from the writer plugin, or in a separate transaction"
+    " (xdmp.eval or xdmp.invokeFunction)"
+)
+_QUERY_PLUGINS = ("content", "headers", "triples")
+_MOST_READS = 1000
+
+
+@dataclass(slots=True)
+class Transaction:
+    """The work for one id. `database` and `updating` are those of the code that is running now."""
+
+    id: str
+    database: str
+    updating: bool = False
+    row: int | None = None
+    writes: dict[tuple[str, str], Write] = field(default_factory=dict)
+    inserted: set[tuple[str, str]] = field(default_factory=set)
+    writers: list[tuple[Callable[..., Item], str, Item, Item]] = field(default_factory=list)
+    reads: list[Read] | None = field(default_factory=list)
+    """What it read beside the document at `id`; `None` once that is too much to keep."""
+    documents: dict[tuple[str, str], DocumentNode | None] = field(default_factory=dict)
+
+
+class Hub:
+    """One flow's view of the store, in one process."""
+
+    def __init__(self, flow: Flow, store_path: Path, source: str, destination: str, context: Context) -> None:
+        self.flow, self.project, self.context = flow, flow.project, context
+        self.source, self.destination = source, destination
+        self.keeps_keys = flow.language != "xqy"
+        """Whether instances are shaped as by Data Hub's JavaScript library, which keeps keys that are no XML names."""
+        self.traces = context.logs("trace")
+        self.transaction = Transaction("", source, reads=None)
+        self.prefetched: Mapping[str, Document] = {}
+        """Documents of the source database that are at hand."""
+        self._store_path = store_path
+        self._store: Store | None = None
+        self._languages: dict[str, Language] = {}
+        self._databases = {database_id(name): name for name in ("staging", "final", source, destination)}
+
+    @property
+    def store(self) -> Store:
+        """The store, opened on first use."""
+        if self._store is None:
+            path, makes = self._store_path, self.flow.kind == "input"
+            if makes and self.context.environment.dry_run and not path.exists():
+                path = Path(":memory:")
+            self._store = self.context.environment.shared((Store, path), lambda: Store(path, create=makes))
+        return self._store
+
+    # Languages.
+
+    def language(self, code_format: str) -> Language:
+        """The language of `xqy` or `py` modules."""
+        if code_format == "sjs":
+            raise RecordError("XQuery and Python plugins cannot call JavaScript")
+        if code_format not in self._languages:
+            self._languages[code_format] = language_class(code_format)(self)
+        return self._languages[code_format]
+
+    def exports(self, path: Path) -> Mapping[str, Item]:
+        """The functions and variables of an XQuery or Python module."""
+        return self.language(LANGUAGES.get(path.suffix, "sjs")).exports(path)
+
+    def is_running(self, filename: str) -> bool:
+        """Whether a Python frame of this file means that a plugin is running."""
+        return any(language.is_running(filename) for language in self._languages.values())
+
+    # Databases.
+
+    def database_named(self, value: Item) -> str:
+        """The database that an id or a name means. Data Hub's `...-STAGING` and `...-FINAL` are ours."""
+        name = items.string(value)
+        if name.isdigit():
+            if int(name) not in self._databases:
+                raise HubError("XDMP-NOSUCHDB", f"no database has the id {name}")
+            return self._databases[int(name)]
+        name = database_name(name)
+        self._databases[database_id(name)] = name
+        return name
+
+    # Reading.
+
+    def document(self, uri: str) -> DocumentNode | None:
+        """The document at a URI. Within a transaction it is always the same node."""
+        transaction = self.transaction
+        key = transaction.database, uri
+        if key not in transaction.documents:
+            own = transaction.database == self.source and uri == transaction.id
+            stored = (self.prefetched.get(uri) if own else None) or self.store.get(*key)
+            if not own:
+                self._keep_read(Uris((uri,)), lambda: (1, stored.version) if stored else (0, 0))
+            transaction.documents[key] = stored and DocumentNode(None, uri, stored)
+        return transaction.documents[key]
+
+    def asking(self, query: Query) -> str:
+        """Note that the running document depends on a query's result, and give the database to ask."""
+        database = self.transaction.database
+        self._keep_read(query, lambda: self.store.signature(database, query))
+        return database
+
+    def _keep_read(self, query: Query, signature: Callable[[], tuple[int, int]]) -> None:
+        transaction = self.transaction
+        if transaction.reads is None or len(transaction.reads) == _MOST_READS:
+            transaction.reads = None
+        else:
+            transaction.reads.append((transaction.database, query, signature()))
+
+    # Writing.
+
+    def put(self, uri: str, content: Item, collections: list[str]) -> None:
+        """Insert a document, or with no `content` delete it."""
+        transaction = self._updating(uri)
+        key = transaction.database, uri
+        if key in transaction.inserted:
+            raise HubError("XDMP-CONFLICTINGUPDATES", f"{uri} is written twice in one transaction")
+        write = Write(*key) if content is None else Write(*key, *items.serialize(content), collections)
+        transaction.inserted.add(key)
+        transaction.writes[key] = write
+
+    def relabel(self, uri: str, change: Callable[[list[str]], list[str]]) -> None:
+        """Change the collections of a document that is stored, or that this transaction inserts."""
+        transaction = self._updating(uri)
+        key = transaction.database, uri
+        found = transaction.writes.get(key) or self.store.get(*key)
+        if found is None or found.content is None:
+            raise HubError("XDMP-DOCNOTFOUND", f"there is no document {uri}")
+        transaction.writes[key] = Write(*key, found.format, found.content, change(found.collections))
+
+    def _updating(self, uri: str) -> Transaction:
+        if not self.transaction.updating:
+            raise HubError("XDMP-UPDATEFUNCTIONFROMQUERY", QUERY_MODE)
+        if not uri:
+            raise HubError("XDMP-URI", "a document's URI may not be empty")
+        return self.transaction
+
+    def savepoint(self) -> Any:
+        """A mark for `rollback`."""
+        return dict(self.transaction.writes), set(self.transaction.inserted)
+
+    def rollback(self, mark: Any) -> None:
+        """Undo the writes since a `savepoint`."""
+        self.transaction.writes, self.transaction.inserted = mark
+
+    @contextmanager
+    def separately(self, database: str | None = None, *, updating: bool = True) -> Iterator[None]:
+        """Run in a transaction of its own, which commits at its end whatever becomes of the document."""
+        outer = self.transaction
+        inner = self.transaction = Transaction(outer.id, database or outer.database, updating, outer.row)
+        inner.reads = outer.reads
+        try:
+            yield
+            self.run_writers()
+        finally:
+            self.transaction, outer.reads = outer, inner.reads
+        self.commit(inner)
+
+    def commit(self, transaction: Transaction) -> None:
+        """Store a separate transaction's writes now."""
+        if self.context.environment.dry_run:
+            for database, uri in transaction.writes:
+                self.log("info", f"a preview leaves out the separate transaction that writes {uri} to {database}")
+        elif transaction.writes:
+            self.context.retry(lambda: self._apply(transaction))
+
+    def _apply(self, transaction: Transaction) -> None:
+        with self.store.transaction():
+            self.store.apply(transaction.writes.values())
+
+    # Plugins.
+
+    def run(self, label: str, inputs: Mapping[str, Item], call: Callable[[], Item]) -> Item:
+        """Call one plugin, and in a preview show what went in and came out."""
+        transaction = self.transaction
+        updating = transaction.updating
+        transaction.updating = updating and label not in _QUERY_PLUGINS
+        self.trace(label, inputs)
+        try:
+            result = call()
+        except RecordError as error:
+            if not hasattr(error, "plugin"):
+                error.plugin = label  # type: ignore[attr-defined]
+            raise
+        finally:
+            transaction.updating = updating
+        if label != "writer":
+            self.trace(label, {"output": result})
+        return result
+
+    def run_writers(self) -> None:
+        """Run every queued writer, in update mode and in the destination."""
+        transaction = self.transaction
+        before = transaction.database, transaction.updating
+        transaction.database, transaction.updating = self.destination, True
+        while transaction.writers:
+            writer, id_, envelope, options = transaction.writers.pop(0)
+            self.run("writer", {"id": id_, "envelope": envelope}, lambda: writer(id_, envelope, options))  # noqa: B023
+        transaction.database, transaction.updating = before
+
+    def trace(self, label: str, values: Mapping[str, Item]) -> None:
+        """Log a plugin's inputs or output, if that level is shown."""
+        for name, value in values.items() if self.traces else ():
+            try:
+                text = "binary" if isinstance(value, bytes) else items.quote(value)
+            except RecordError as error:
+                text = error.message
+            side = name if name == "output" else f"input {name}"
+            self.log("trace", f"{label} {side}: {text[:4000] or '()'}")
+
+    def log(self, level: Any, message: str) -> None:
+        """Log a line for the running document."""
+        self.context.log(level, message, self.transaction.row)
+
+
+def database_name(name: str) -> str:
+    """Our name for a database that may be named as in Data Hub."""
+    return next((ours for ours in ("staging", "final") if name.lower().endswith(f"-{ours}")), name)
+
+
+def database_id(name: str) -> int:
+    """The number that `xdmp:database` gives."""
+    return zlib.crc32(name.encode())
