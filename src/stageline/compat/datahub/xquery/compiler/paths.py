@@ -1,0 +1,222 @@
+"""Paths, steps and predicates.
+
+A path's nodes are in document order. Sorting is dear, so a path tracks whether its nodes are still *apart*: in order,
+and none inside another. Steps downwards from such nodes give their results in order.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from stageline.compat.datahub.items import NODES, DocumentNode, Item
+from stageline.compat.datahub.xquery.compiler import joins
+from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled, condition, streamed
+from stageline.compat.datahub.xquery.errors import XQueryError
+from stageline.compat.datahub.xquery.model import axes, operators
+from stageline.compat.datahub.xquery.model.atomics import NUMBERS, Items, truth
+from stageline.compat.datahub.xquery.model.selecting import require_node, selector
+from stageline.compat.datahub.xquery.syntax import tree
+
+Nodes = Sequence[Item]
+Predicate = Callable[[Frame, Nodes], Nodes]
+_KEEP_APART = ("child", "attribute", "self")
+_DOWNWARDS = (*_KEEP_APART, "descendant", "descendant-or-self")
+_BOOLEAN_OPERATORS = {"and", "or", *operators.GENERAL_COMPARISONS, *operators.VALUE_COMPARISONS}
+
+
+@compiled.register
+def _context_item(expr: tree.ContextItem, scope: Scope) -> Code:
+    if scope.focus is None:
+
+        def missing(frame: Frame) -> Items:
+            raise scope.error("XDMP-CONTEXT", "there is no context item here; is a $ missing?", expr.at)
+
+        return missing
+    scope.focus.used, slot = True, scope.focus.slot
+    return lambda frame: (frame[slot],)
+
+
+@compiled.register
+def _root(expr: tree.Root, scope: Scope) -> Code:
+    if scope.focus is None:
+        return compiled(joins.every_document(expr.at), scope)
+    context, locate = _context_item(tree.ContextItem(expr.at), scope), scope.locator(expr.at)
+
+    def root(frame: Frame) -> Items:
+        try:
+            top = axes.root(require_node(context(frame)[0]))
+        except Exception as error:
+            raise locate(error) from None
+        return (top if type(top) is DocumentNode else DocumentNode(top),)
+
+    return root
+
+
+def _is_boolean(expr: tree.Expr) -> bool:
+    """Whether a predicate is sure to give no number."""
+    if isinstance(expr, tree.Operation):
+        return expr.operator in _BOOLEAN_OPERATORS
+    return isinstance(expr, tree.Path) and isinstance(expr.steps[-1], tree.Step)
+
+
+def _positions(value: Items) -> set[Item] | None:
+    """The positions that a predicate's value picks, if it is numbers. `1.0-ml` allows several, as in `[2 to 4]`."""
+    return set(value) if value and all(type(item) in NUMBERS for item in value) else None
+
+
+def _predicate(expr: tree.Expr, scope: Scope) -> tuple[Predicate, bool]:
+    """A predicate, and whether it can depend on positions."""
+    inner, focus = scope.focused()
+    slot = focus.slot
+    if _is_boolean(expr):
+        test = condition(expr, inner)
+
+        def keep(frame: Frame, nodes: Nodes) -> Nodes:
+            frame[slot + 2] = len(nodes)
+            return [frame[slot] for frame[slot + 1], frame[slot] in enumerate(nodes, 1) if test(frame)]
+
+        return keep, focus.counted
+    code = compiled(expr, inner)
+
+    def pick(frame: Frame, nodes: Nodes) -> Nodes:
+        value = code(frame) if nodes else ()
+        if (wanted := _positions(value)) is None:
+            return nodes if truth(value) else ()
+        return [nodes[int(n) - 1] for n in sorted(n for n in wanted if 1 <= n <= len(nodes) and n == int(n))]
+
+    def each(frame: Frame, nodes: Nodes) -> Nodes:
+        found, frame[slot + 2] = [], len(nodes)
+        for position, node in enumerate(nodes, 1):
+            frame[slot], frame[slot + 1] = node, position
+            wanted = _positions(value := code(frame))
+            if truth(value) if wanted is None else position in wanted:
+                found.append(node)
+        return found
+
+    return each if focus.used else pick, True
+
+
+@compiled.register
+def _filter(expr: tree.Filter, scope: Scope) -> Code:
+    base = joins.narrowed(expr.base, [expr.predicate], [], scope) or compiled(expr.base, scope)
+    keep, locate = _predicate(expr.predicate, scope)[0], scope.locator(expr.at)
+
+    def run(frame: Frame) -> Items:
+        try:
+            return tuple(keep(frame, tuple(base(frame))))
+        except Exception as error:
+            raise locate(error) from None
+
+    return run
+
+
+class _AxisStep:
+    def __init__(self, step: tree.Step, scope: Scope) -> None:
+        self.axis, self.test = step.axis, scope.node_test(step.test, attribute=step.axis == "attribute")
+        compiled_predicates = [_predicate(predicate, scope) for predicate in step.predicates]
+        self.predicates = [predicate for predicate, _ in compiled_predicates]
+        self.positional = any(positional for _, positional in compiled_predicates)
+        self.is_double_slash = step.axis == "descendant-or-self" and step.test.kind == "node" and not step.predicates
+        self.along(step.axis)
+
+    def along(self, axis: str) -> None:
+        self.axis, self.select = axis, selector(axis, self.test)
+        self.keeps_apart, self.backwards = axis in _KEEP_APART, axis in axes.REVERSE_AXES
+
+    def __call__(self, frame: Frame, nodes: Nodes, apart: bool) -> tuple[Nodes, bool]:
+        found: list[Item] = []
+        for node in nodes:
+            selected: Nodes = self.select(node)
+            for predicate in self.predicates:
+                selected = predicate(frame, selected)
+            found += reversed(selected) if self.backwards else selected
+        if len(found) < 2:
+            return found, True
+        if len(nodes) == 1 or (self.axis in _DOWNWARDS and (apart or _are_apart(nodes))):
+            return found, self.keeps_apart
+        return axes.in_order(found), False
+
+
+def _are_apart(nodes: Nodes) -> bool:
+    if type(nodes[0]) is DocumentNode:
+        uris = {node.uri for node in nodes if type(node) is DocumentNode}
+        return len(uris) == len(nodes)
+    return axes.are_ordered_siblings(tuple(nodes))
+
+
+class _ExpressionStep:
+    """A step such as `fn:string()` or `(a | b)`."""
+
+    def __init__(self, expr: tree.Expr, scope: Scope) -> None:
+        inner, focus = scope.focused()
+        self.slot, self.code = focus.slot, compiled(expr, inner)
+
+    def __call__(self, frame: Frame, nodes: Nodes, apart: bool) -> tuple[Nodes, bool]:
+        found: list[Item] = []
+        slot, frame[self.slot + 2] = self.slot, len(nodes)
+        for position, node in enumerate(nodes, 1):
+            frame[slot], frame[slot + 1] = require_node(node), position
+            found += self.code(frame)
+        if len(found) < 2 or not any(isinstance(item, NODES) for item in found):
+            return found, False
+        if not all(isinstance(item, NODES) for item in found):
+            raise XQueryError("XDMP-MIXEDXPATH", "a step gave both nodes and other values")
+        return axes.in_order(found), False
+
+
+def _steps(expr: tree.Path, scope: Scope) -> Callable[[Frame, Nodes], Items]:
+    steps: list[_AxisStep | _ExpressionStep] = []
+    for written in expr.steps:
+        step = _AxisStep(written, scope) if isinstance(written, tree.Step) else _ExpressionStep(written, scope)
+        after_double_slash = steps and isinstance(steps[-1], _AxisStep) and steps[-1].is_double_slash
+        if after_double_slash and isinstance(step, _AxisStep) and step.axis == "child" and not step.positional:
+            steps.pop()
+            step.along("descendant")
+        steps.append(step)
+    plan = [
+        (step, step.select if isinstance(step, _AxisStep) and step.keeps_apart and not step.predicates else None)
+        for step in steps
+    ]
+    locate = scope.locator(expr.at)
+
+    def walk(frame: Frame, nodes: Nodes) -> Items:
+        apart = False
+        try:
+            for step, select in plan:
+                if select and len(nodes) == 1:
+                    nodes, apart = select(nodes[0]), True
+                elif nodes:
+                    nodes, apart = step(frame, nodes, apart)
+        except Exception as error:
+            raise locate(error) from None
+        return tuple(nodes)
+
+    return walk
+
+
+@compiled.register
+def _path(expr: tree.Path, scope: Scope) -> Code:
+    if joins.reads_many(expr.start, scope) and _stays_in_its_document(expr):
+        stream = _path_stream(expr, scope)
+        return lambda frame: tuple(stream(frame))
+    start, walk = compiled(expr.start, scope), _steps(expr, scope)
+    return lambda frame: walk(frame, start(frame))
+
+
+@compiled.register
+def _lone_step(expr: tree.Step, scope: Scope) -> Code:
+    return _path(tree.Path(expr.at, tree.ContextItem(expr.at), [expr]), scope)
+
+
+def _stays_in_its_document(expr: tree.Path) -> bool:
+    return all(isinstance(step, tree.Step) for step in expr.steps)
+
+
+@streamed.register
+def _path_stream(expr: tree.Path, scope: Scope) -> Callable[[Frame], Iterable[Item]]:
+    """A path over many stored documents holds one of them at a time."""
+    if not joins.reads_many(expr.start, scope):
+        return _path(expr, scope)
+    if isinstance(expr.start, tree.Root):
+        expr = replace(expr, start=joins.every_document(expr.at))
+    start, walk = joins.narrowed(expr.start, [], expr.steps, scope) or streamed(expr.start, scope), _steps(expr, scope)
+    return lambda frame: (item for document in start(frame) for item in walk(frame, (document,)))

@@ -1,0 +1,150 @@
+"""Comparison and arithmetic on atomic values, and the keys that sort and group them."""
+
+import math
+import operator
+from collections.abc import Callable, Hashable
+from decimal import Decimal
+from typing import Any
+
+from stageline.compat.datahub import items
+from stageline.compat.datahub.items import Item, Typed
+from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
+from stageline.compat.datahub.xquery.model import atomics
+from stageline.compat.datahub.xquery.model.atomics import NUMBERS, Items, Untyped, cast, shown, type_name
+
+Compare = Callable[[Any, Any], bool]
+VALUE_COMPARISONS: dict[str, Compare] = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+GENERAL_COMPARISONS = dict(zip(("=", "!=", "<", "<=", ">", ">="), VALUE_COMPARISONS.values(), strict=True))
+CODEPOINT_COLLATIONS = (
+    "http://marklogic.com/collation/codepoint",
+    "http://www.w3.org/2005/xpath-functions/collation/codepoint",
+)
+
+
+def require_codepoints(collation: str | None) -> None:
+    if collation is not None and collation not in CODEPOINT_COLLATIONS:
+        raise Uncatchable("XDMP-COLLATION", f"the collation {collation} is not supported; text compares by code point")
+
+
+def _family(value: Item) -> str:
+    """Only values of one family compare."""
+    if isinstance(value, str):
+        return "string"
+    if type(value) in NUMBERS:
+        return "number"
+    name = type_name(value)
+    return "xs:duration" if name.endswith("Duration") else name
+
+
+def _like(text: Untyped, other: Item) -> Item:
+    if type(other) in NUMBERS:
+        return cast(text, "xs:decimal" if type(other) is not float and text.isdigit() else "xs:double")
+    return cast(text, type_name(other)) if type_name(other) in atomics.CAST_TARGETS else text
+
+
+def _ordered(value: Item) -> Any:
+    """A value in a form that Python compares as XQuery does. A time without a zone is in UTC."""
+    if not isinstance(value, Typed):
+        return value
+    found = atomics.native(value)
+    return found.todelta() if hasattr(found, "todelta") else found
+
+
+def compare(test: Compare, left: Item, right: Item) -> bool:
+    """As in MarkLogic, a node's text takes the other side's type in `eq` as it does in `=`."""
+    if isinstance(left, str) and isinstance(right, str):
+        return test(left, right)
+    if type(left) is Untyped:
+        left = _like(left, right)
+    elif type(right) is Untyped:
+        right = _like(right, left)
+    if type(left) in NUMBERS and type(right) in NUMBERS:
+        return test(float(left), float(right)) if float in (type(left), type(right)) else test(left, right)
+    try:
+        if _family(left) == _family(right):
+            return test(_ordered(left), _ordered(right))
+    except TypeError:
+        pass
+    raise XQueryError("XDMP-COMPARE", f"{shown((left,))} cannot be compared with {shown((right,))}")
+
+
+def equality_key(value: Item) -> Hashable:
+    """Equal for the values that `fn:distinct-values` takes as one."""
+    if isinstance(value, str):
+        return value
+    if type(value) in NUMBERS:
+        return ("NaN",) if value != value else Decimal(repr(value)) if type(value) is float else value
+    return _family(value), items.quote(value) if isinstance(value, dict | list) else _ordered(value)
+
+
+def sort_keys(values: list[Item], empty_greatest: bool = False) -> list[tuple[int, Any]]:
+    """Keys that put atomic values, or `None` for nothing, in order."""
+    families = {_family(value): value for value in values if value is not None}
+    if len(families) > 1:
+        first, second, *_ = families.values()
+        raise XQueryError("XDMP-COMPARE", f"{shown((first,))} cannot be put in order with {shown((second,))}")
+    side = 1 if empty_greatest else -1
+    return [(2 * side, 0) if v is None else (side, 0) if v != v else (0, _ordered(v)) for v in values]
+
+
+def _divide(left: Any, right: Any) -> Any:
+    if type(left) is not float:
+        if not right:
+            raise ZeroDivisionError
+        return Decimal(left) / right
+    if right:
+        return left / right
+    return math.nan if not left or left != left else math.copysign(math.inf, left) * math.copysign(1, right)
+
+
+def _whole_quotient(left: Any, right: Any) -> int:
+    if not right:
+        raise ZeroDivisionError
+    return int(left / right) if type(left) is float else int(abs(left) // abs(right)) * (-1 if left * right < 0 else 1)
+
+
+def _remainder(left: Any, right: Any) -> Any:
+    if type(left) is float:
+        return math.fmod(left, right) if right and math.isfinite(left) else math.nan
+    return left - right * _whole_quotient(left, right)
+
+
+def _multiply(left: Any, right: Any) -> Any:
+    product = left * right
+    if type(product) is int and product.bit_length() > 4096:
+        raise OverflowError
+    return product
+
+
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": _multiply,
+    "div": _divide,
+    "idiv": _whole_quotient,
+    "mod": _remainder,
+}
+
+
+def number(value: Item) -> Item:
+    """An operand of arithmetic, in which a node's text is a double."""
+    return cast(value, "xs:double") if type(value) is Untyped else value
+
+
+def calculate(symbol: str, left: Item, right: Item) -> Item:
+    left, right = number(left), number(right)
+    kinds = type(left), type(right)
+    if kinds[0] in NUMBERS and kinds[1] in NUMBERS:
+        return ARITHMETIC[symbol](float(left), float(right)) if float in kinds else ARITHMETIC[symbol](left, right)
+    if Typed in kinds:
+        return atomics.evaluate(f"$a0 {symbol} $a1", left, right)[0]
+    if isinstance(left, dict) and isinstance(right, dict):
+        raise Uncatchable("XDMP-EXPR", f'"{symbol}" between maps is not supported')
+    raise XQueryError("XDMP-EXPR", f'"{symbol}" does not apply to {shown((left,))} and {shown((right,))}')
+
+
+def any_pair(test: Compare, left: Items, right: Items) -> bool:
+    """A general comparison of two atomized sequences."""
+    if test is operator.eq and len(left) > 1 < len(right) and all(isinstance(v, str) for v in left + right):
+        return not set(left).isdisjoint(right)
+    return any(compare(test, first, second) for first in left for second in right)
