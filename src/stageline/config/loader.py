@@ -74,7 +74,7 @@ def build(document: Document, overrides: Overrides, *, edit: Edit | None = None,
         _check_whole(site, as_mapping(file.params))
     plan.problems = [_masked(problem, plan) for problem in plan.problems]
     if any(problem.severity == "error" for problem in plan.problems):
-        raise InvalidPipeline(plan.problems)
+        raise InvalidPipeline(plan.problems, plan.files)
     return plan
 
 

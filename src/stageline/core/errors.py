@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -40,10 +41,11 @@ class UsageError(StagelineError):
 
 
 class InvalidPipeline(UsageError):
-    """The pipeline has errors, all listed in `problems`."""
+    """The pipeline has errors, all listed in `problems`. `files` are those that it is known to depend on."""
 
-    def __init__(self, problems: Sequence[Problem]) -> None:
+    def __init__(self, problems: Sequence[Problem], files: Iterable[Path] = ()) -> None:
         super().__init__(problems)
+        self.files = list(files)
         self.problems = list(problems)
 
     def __str__(self) -> str:

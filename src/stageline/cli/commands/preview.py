@@ -103,8 +103,7 @@ def _watch(show: Callable[[], None], files: set[Path]) -> None:
             show()
         except (StagelineError, OSError) as error:
             report_error(error)
-            problems = error.problems if isinstance(error, InvalidPipeline) else ()
-            files.update(Path(problem.position.path).absolute() for problem in problems)
+            files.update(error.files if isinstance(error, InvalidPipeline) else ())
         before = _stamps(files) | before
         say("Watching for changes. Ctrl-C stops.")
         while _stamps(files) == before:

@@ -3,6 +3,7 @@
 One that names `doc`, `ctx` or `request` runs in Fusion's dialect, if that is registered as `("dialect", "fusion")`.
 """
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from stageline.core import codec, registry
@@ -11,6 +12,7 @@ from stageline.core.checking import At, Checker
 from stageline.core.context import Context
 from stageline.core.errors import RecordError, suggest
 from stageline.core.results import Results
+from stageline.scripting.javascript.host_calls import HostFunction
 from stageline.scripting.javascript.library import Library, refusal_of
 from stageline.scripting.javascript.realm import GUEST, Realm
 from stageline.scripting.javascript.syntax import Edit, Syntax, declarations, field, literal_text, parts_of, text_of
@@ -30,6 +32,8 @@ class Dialect(NamedTuple):
     names: tuple[str, ...]
     library: type[Library] = Library
     strict: bool = True
+    functions: Callable[[Context], Mapping[str, HostFunction]] = lambda context: {}
+    """Gives the host functions that its driver needs."""
 
 
 _PLAIN = Dialect(GUEST + "expressions.cjs", ("record", "meta"))
@@ -148,4 +152,5 @@ class Expression:
         ]
 
     def _open(self) -> Realm:
-        return Realm(self._context, self._library, self._dialect.driver, {})
+        functions = self._dialect.functions(self._context)
+        return Realm(self._context, self._library, self._dialect.driver, {}, functions=functions)
