@@ -1,0 +1,1 @@
+"""The embedded index: Solr's parameters and answers, on tantivy."""

@@ -1,0 +1,149 @@
+"""Reads an index as of its last commit, and builds tantivy's queries on columns."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import tantivy
+from tantivy import Occur, Query
+
+from stageline.core import codec
+from stageline.core.errors import suggest
+from stageline.core.records import Record
+from stageline.search.embedded import folder
+from stageline.search.embedded.columns import Column, column, declared_kind
+from stageline.search.embedded.encoder import SOURCE
+from stageline.search.request import BadQuery
+
+_PAGE = 50_000
+"""tantivy gives at most 65,000 buckets in one answer."""
+
+
+class IndexReader:
+    """Stays open, and looks for a newer commit before every search."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._commit_file = str(path / "meta.json")
+        self._commit = b""
+        self._snapshot: Snapshot | None = None
+
+    def snapshot(self) -> "Snapshot":
+        """The newest commit."""
+        try:
+            with open(self._commit_file, "rb", buffering=0) as file:
+                commit = file.readall()
+        except (FileNotFoundError, NotADirectoryError):
+            commit = b""
+        if self._snapshot is None or commit != self._commit:
+            folder.read_catalogue(self._path)
+            index = folder.open_index(self._path)
+            # The catalogue is read again after the commit is opened, so that it has every field of that commit.
+            self._snapshot, self._commit = Snapshot(index, folder.read_catalogue(self._path)), commit
+        return self._snapshot
+
+
+class Snapshot:
+    """One commit, which never changes."""
+
+    def __init__(self, index: tantivy.Index, catalogue: folder.Catalogue) -> None:
+        self.index, self.catalogue = index, catalogue
+        self.schema, self.searcher = index.schema, index.searcher()
+
+    def columns(self, name: str) -> list[Column]:
+        """A field's columns. As in Solr, a name with a known suffix always exists, and `NAME_str` is exact."""
+        fields = self.catalogue.fields
+        if name in fields:
+            return self.catalogue.columns(name)
+        if name.endswith("_str") and "string" in fields.get(name[:-4], ()):
+            return [column(name[:-4], "string")]
+        if kind := declared_kind(name):
+            return [column(name, kind)]
+        if not self.searcher.num_docs:
+            return []
+        raise BadQuery(f'undefined field "{name}"{suggest(name, list(fields)[:200])}')
+
+    def record(self, address: tantivy.DocAddress) -> Record:
+        """A document as it was written."""
+        record: Record = codec.decode(bytes(self.searcher.doc(address).get_first(SOURCE) or b"{}"))
+        return record
+
+    def count(self, query: Query) -> int:
+        """How many documents match."""
+        return int(self.searcher.search(query, 1).count)  # type: ignore[attr-defined]
+
+    def hits(self, query: Query, limit: int) -> list[tuple[float, tantivy.DocAddress]]:
+        """The best matches, with their scores."""
+        return self.searcher.search(query, max(min(limit, self.searcher.num_docs), 1), count=False).hits
+
+    def place(self, target: Column) -> tuple[str, str]:
+        """A column's name in tantivy, and what its terms start with."""
+        return self.catalogue.place(target) if target.kind == "text" else (target.path, "")
+
+    def equal(self, target: Column, indexed: Any) -> Query:
+        """Documents that have this term."""
+        field, prefix = self.place(target)
+        term = prefix + indexed if prefix else indexed
+        return Query.term_query(self.schema, field, term, "freq" if target.kind == "text" else "basic")
+
+    def among(self, target: Column, indexed: Sequence[Any]) -> Query:
+        """Documents that have any of these terms."""
+        field, prefix = self.place(target)
+        return Query.term_set_query(self.schema, field, [prefix + term for term in indexed] if prefix else indexed)
+
+    def between(self, target: Column, low: int, high: int) -> Query:
+        """Documents with a number or a date from `low` to `high`, as they are indexed."""
+        return self.index.parse_query(f"{target.path}:[{low} TO {high}]") if low <= high else Query.empty_query()
+
+    def matching(self, target: Column, pattern: str) -> Query:
+        """Documents with a term of text, or a string, that a regular expression matches whole."""
+        if target.kind == "text":
+            field, prefix = self.place(target)
+        else:
+            # In a JSON field, a term is the path, a zero, a letter for the type, and the value.
+            field, prefix = target.group, rf"{target.key}\x00s="
+        return Query.regex_query(self.schema, field, f"{prefix}(?s:{pattern})")
+
+    def present(self, columns: Sequence[Column]) -> Query:
+        """Documents that have a value in any of these columns."""
+        exact = [Query.exists_query(target.path) for target in columns if target.kind != "text"]
+        return any_of(exact or [self.matching(target, ".*") for target in columns])
+
+    def terms(self, target: Column, query: Query, *, descending: bool = False, page: int = _PAGE) -> Iterator[Any]:
+        """Each term that the matches have in a column, in order, with how many have it."""
+        if target.kind == "text":
+            field, prefix = self.place(target)
+            found = self.searcher.terms_with_prefix(field, prefix, query)
+            yield from sorted(((term[len(prefix) :], count) for term, count in found if count), reverse=descending)
+            return
+        passed: list[Any] = []
+        while True:
+            size = min(page, _PAGE)
+            buckets = self.buckets(target, query, size, {"_key": "desc" if descending else "asc"}, passed)
+            yield from buckets
+            if len(buckets) < size:
+                return
+            passed, page = passed + [term for term, _ in buckets], page * 8
+
+    def buckets(
+        self, target: Column, query: Query, size: int, order: dict[str, str], passed: Sequence[Any] = ()
+    ) -> list[tuple[Any, int]]:
+        """The first `size` terms in this order, after those that are `passed`, with their exact counts."""
+        wanted = size + len(passed)
+        request = {"field": target.path, "size": wanted, "order": order}
+        request["segment_size"] = wanted if "_key" in order else 2**31
+        found = self.searcher.aggregate(query, {"terms": {"terms": request}})["terms"]["buckets"]
+        return [(bucket["key"], bucket["doc_count"]) for bucket in found[len(passed) :]]
+
+
+def any_of(queries: Sequence[Query]) -> Query:
+    """What at least one of them matches."""
+    return queries[0] if len(queries) == 1 else Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def narrowed(query: Query, filters: Sequence[Query] = (), without: Sequence[Query] = ()) -> Query:
+    """The matches of `query`, with their scores, that match every filter and none of `without`."""
+    if not filters and not without:
+        return query
+    clauses = [(Occur.Must, Query.const_score_query(each, 0.0)) for each in filters]
+    return Query.boolean_query([(Occur.Must, query), *clauses, *((Occur.MustNot, each) for each in without)])

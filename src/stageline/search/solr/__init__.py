@@ -1,0 +1,1 @@
+"""Writing to Solr, and searching it."""
