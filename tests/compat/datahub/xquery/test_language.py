@@ -3,20 +3,18 @@
 import pytest
 
 from stageline.compat.datahub import items
-from stageline.compat.datahub.xquery.errors import Source, XQueryError
+from stageline.compat.datahub.xquery.errors import XQueryError
 from stageline.compat.datahub.xquery.model.atomics import string
-from stageline.compat.datahub.xquery.model.function_items import in_request
-from stageline.compat.datahub.xquery.modules import Library
 
 
-def run(query):
-    value = in_request(lambda: Library(None).load(Source("q.xqy", query)).run())
+def text(value):
     whole = (items.Element, items.DocumentNode, dict, list)
     return "|".join(items.quote(item) if isinstance(item, whole) else string(item) for item in value)
 
 
 def cases(table):
-    return pytest.mark.parametrize("query, expected", [[part.strip() for part in line.split(" ==>")] for line in table.strip().splitlines()])
+    rows = [tuple(part.strip() for part in line.split(" ==>")) for line in table.strip().splitlines()]
+    return pytest.mark.parametrize("query, expected", rows, ids=[query[:40] for query, _ in rows])
 
 
 @cases(r"""
@@ -50,8 +48,8 @@ try { xs:int("x") } catch ($e) { $e/error:code/string(), $e//error:line/string()
 try { error(xs:QName("BOOM"), "why", (1, 2)) } catch ($e) { $e/(error:code, error:name, error:data/*) ! string() } ==> why|BOOM|1|2
 try { 1 div 0 } catch err:FORG0001 { 1 } catch err:FOAR0001 | local:x { string($err:code) } ==> err:FOAR0001
 """)
-def test_expressions(query, expected):
-    assert run(query) == expected
+def test_expressions(evaluate, query, expected):
+    assert text(evaluate(query)) == expected
 
 
 @cases(r"""
@@ -77,8 +75,8 @@ let $o := object-node { "n": 1, "t": true(), "z": null-node {} } return ($o/n in
 let $o := object-node { "a": array-node { object-node { "v": 1 }, object-node { "v": 2 } } } return (reverse($o/a)/v, $o/a[v = 2]/v, count($o//v/..)) ==> 1|2|2|2
 binary { "0aFF" } instance of binary(), string(binary { "0aFF" }) ==> true|0AFF
 """)
-def test_nodes(query, expected):
-    assert run(query) == expected
+def test_nodes(evaluate, query, expected):
+    assert text(evaluate(query)) == expected
 
 
 @cases(r"""
@@ -97,8 +95,8 @@ xs:dayTimeDuration("PT36H") gt xs:dayTimeDuration("P1D"), max((xs:time("09:00:00
 format-dateTime(xs:dateTime("2020-03-01T15:04:05.5Z"), "[FNn,*-3] [D1o] [MNn] [Y01], [h]:[m][P] .[f001] [Z]") ==> Sun 1st March 20, 3:04pm .500 +00:00
 import module namespace es = "http://marklogic.com/entity-services" at "/MarkLogic/entity-services/entity-services.xqy"; es:init-instance(<A><n>1</n></A>, "A") => es:optional("x", ()) => es:optional("n", es:extract-array((<n>1</n>, <n>2</n>), xs:int#1)), es:init-instance(<A>7</A>, "A") ==> {"$type":"A","n":[1,2]}|{"$type":"A","$ref":"7"}
 """)
-def test_functions(query, expected):
-    assert run(query) == expected
+def test_functions(evaluate, query, expected):
+    assert text(evaluate(query)) == expected
 
 
 @cases(r"""
@@ -121,7 +119,7 @@ try { xdmp:http-get("x") } catch ($e) { "hidden" } ==> 1:7: xdmp:http-get is not
 unparsed-text("q.xqy") ==> 1:1: unparsed-text is not supported
 environment-variable("HOME") ==> 1:1: environment-variable is not supported
 """)
-def test_errors_have_a_place(query, expected):
+def test_errors_have_a_place(evaluate, query, expected):
     with pytest.raises(XQueryError) as caught:
-        run(query)
+        evaluate(query)
     assert f"{caught.value.script}: {caught.value}" == f"q.xqy:{expected}"

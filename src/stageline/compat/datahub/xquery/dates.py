@@ -12,7 +12,9 @@ from stageline.compat.datahub.xquery.model.atomics import native
 _MONTHS = "January February March April May June July August September October November December".split()
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
 _PIECE = re.compile(r"\[\[|\]\]|\[([^\[\]]*)\]|[^\[\]]+|.")
-_MARKER = re.compile(r"([YMDdFWHhPmsfZz])(Nn|N|n|[0-9#]*|[0-9]+:[0-9]+)([ot]?)(?:,([0-9]{1,2}|\*)(?:-([0-9]{1,2}|\*))?)?")
+_MARKER = re.compile(
+    r"([YMDdFWHhPmsfZz])(Nn|N|n|[0-9#]*|[0-9]+:[0-9]+)([ot]?)(?:,([0-9]{1,2}|\*)(?:-([0-9]{1,2}|\*))?)?"
+)
 _USUAL_STYLE = {"F": "Nn", "P": "n", "m": "01", "s": "01"}
 
 
@@ -121,11 +123,15 @@ def _component(marker: _Marker, moment: dt.datetime, zone: dt.tzinfo | None) -> 
         offset = f"{moment.replace(tzinfo=zone):%z}"
         if marker.suffix == "t" and not int(offset):
             return "Z"
-        return ("GMT" if kind == "z" else "") + (offset if marker.fewest == 4 and ":" not in marker.style else f"{offset[:3]}:{offset[3:]}")
+        return ("GMT" if kind == "z" else "") + (
+            offset if marker.fewest == 4 and ":" not in marker.style else f"{offset[:3]}:{offset[3:]}"
+        )
     if kind == "f":
         return f"{moment.microsecond:06}"[: marker.most].rstrip("0").ljust(max(marker.fewest, 1), "0")
     if marker.named or kind == "P":
-        name = {"M": _MONTHS[moment.month - 1], "F": _DAYS[moment.weekday()], "P": "Pm" if moment.hour > 11 else "Am"}[kind]
+        name = {"M": _MONTHS[moment.month - 1], "F": _DAYS[moment.weekday()], "P": "Pm" if moment.hour > 11 else "Am"}[
+            kind
+        ]
         return {"N": name.upper(), "n": name.lower()}.get(marker.style, name)[: marker.most]
     number = int(moment.strftime("%" + dict(zip("YMDdFWHhms", "YmdjuVHIMS", strict=True))[kind]))
     if kind == "Y" and marker.most:

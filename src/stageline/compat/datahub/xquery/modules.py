@@ -18,7 +18,8 @@ from stageline.compat.datahub.xquery.model.atomics import Items
 from stageline.compat.datahub.xquery.model.function_items import request
 from stageline.compat.datahub.xquery.syntax import tree
 from stageline.compat.datahub.xquery.syntax.prolog import parse
-from stageline.core.errors import Position, RecordError
+from stageline.core.errors import InvalidPipeline, RecordError
+from stageline.scripting.script import Script
 
 if TYPE_CHECKING:
     from stageline.compat.datahub.hub import Hub
@@ -94,7 +95,7 @@ class GlobalVariable:
 
 
 class Module:
-    """`faults` keep it from running. `gaps` are the unsupported things in it, which fail only where they are reached."""
+    """`faults` keep it from running. `gaps` are what is unsupported in it, and fail only when reached."""
 
     def __init__(self, library: "Library", source: Source, path: Path | None) -> None:
         self.library, self.source, self.path = library, source, path
@@ -207,11 +208,10 @@ class Library:
     def parsed(self, path: Path) -> Module:
         if path not in self._modules:
             try:
-                text = path.read_text("utf-8-sig")
-            except UnicodeDecodeError as error:
-                line = error.object.count(b"\n", 0, error.start) + 1
-                raise XQueryError("", "this file is not UTF-8; save it as UTF-8", Position(str(path), line)) from None
-            self._modules[path] = Module(self, Source(str(path), text), path)
+                script = Script.read(path)
+            except InvalidPipeline as error:
+                raise XQueryError("", error.problems[0].message, error.problems[0].position) from None
+            self._modules[path] = Module(self, Source(script.name, script.text), path)
             self._modules[path].link()
         return self._modules[path]
 

@@ -23,6 +23,13 @@ BUILT_IN = PREDEFINED | {
     "es": "http://marklogic.com/entity-services",
     "functx": "http://www.functx.com",
 }
+CONSTANTS = {
+    "{http://marklogic.com/data-hub/config}STAGING-DATABASE": "data-hub-STAGING",
+    "{http://marklogic.com/data-hub/config}FINAL-DATABASE": "data-hub-FINAL",
+    "{http://marklogic.com/data-hub/consts}XML": "xml",
+    "{http://marklogic.com/data-hub/consts}JSON": "json",
+}
+"""The variables of Data Hub's own modules that plugins read."""
 _PREFIXES = {namespace: prefix for prefix, namespace in BUILT_IN.items() if prefix != "local"}
 
 

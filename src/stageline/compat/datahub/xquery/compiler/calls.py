@@ -6,19 +6,21 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 
+from stageline.compat.datahub.functions import FUNCTIONS
 from stageline.compat.datahub.items import Item, Stream, sequence
 from stageline.compat.datahub.xquery import names
+from stageline.compat.datahub.xquery.compiler import stored
 from stageline.compat.datahub.xquery.compiler.operations import caster
 from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled, streamed
 from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
-from stageline.compat.datahub.xquery.functions import BUILTINS, shared_functions
+from stageline.compat.datahub.xquery.functions import BUILTINS
 from stageline.compat.datahub.xquery.functions.registry import Builtin
 from stageline.compat.datahub.xquery.model.atomics import CAST_TARGETS, Items, one_atom, shown
 from stageline.compat.datahub.xquery.model.function_items import Function, Invoke, apply
 from stageline.compat.datahub.xquery.syntax import tree
 from stageline.core.errors import nearest
 
-_SPECIAL = ("fn:position", "fn:last", "xdmp:set", "xdmp:function", "fn:function-lookup")
+_SPECIAL = ("fn:position", "fn:last", "xdmp:set", "xdmp:function", "fn:function-lookup", "cts:search")
 
 
 class Body:
@@ -30,9 +32,11 @@ class Body:
         for parameter in function.parameters:
             scope, slot = scope.bind(parameter.name, parameter.at)
             subject = f"${parameter.name} of {label}"
-            self._parameters.append((slot, parameter.type and scope.type(parameter.type).converter(subject)))
+            self._parameters.append((slot, scope.type(parameter.type).converter(subject) if parameter.type else None))
         self.scope = scope
-        self.code = scope.checked(compiled(function.body, scope), function.result, f"the result of {label}", function.at)
+        self.code = scope.checked(
+            compiled(function.body, scope), function.result, f"the result of {label}", function.at
+        )
 
     def enter(self, frame: Frame, arguments: list[Items]) -> Frame:
         for (slot, convert), value in zip(self._parameters, arguments, strict=True):
@@ -64,7 +68,9 @@ def _mapped(invoke: Invoke, singular: Sequence[bool]) -> Invoke:
                 break
         else:
             return invoke(arguments)
-        choices = [[(item,) for item in value] if one else [value] for one, value in zip(singular, arguments, strict=True)]
+        choices = [
+            [(item,) for item in value] if one else [value] for one, value in zip(singular, arguments, strict=True)
+        ]
         return tuple([item for choice in product(*choices) for item in invoke(list(choice))])
 
     return call
@@ -80,8 +86,8 @@ def _arities(function: Callable[..., Item]) -> range:
 
 
 def _shared(name: str, arity: int, scope: Scope) -> Callable[[list[Items]], Item] | None:
-    function, hub = shared_functions().get(name), scope.module.library.hub
-    if function is None or arity not in _arities(function):
+    function, hub = FUNCTIONS.get(name), scope.module.library.hub
+    if function is None or name in _SPECIAL or arity not in _arities(function):
         return None
 
     def call(arguments: list[Items]) -> Item:
@@ -126,10 +132,10 @@ def function_name(written: str, at: int, arity: int, scope: Scope) -> str:
 def _missing(name: str, written: str, arity: int, scope: Scope, at: int) -> Code:
     known, module = names.conventional(name), scope.module
     arguments = f"{arity} argument{'' if arity == 1 else 's'}"
-    if known in BUILTINS or known in shared_functions() or known in CAST_TARGETS or known in _SPECIAL:
+    if known in BUILTINS or known in FUNCTIONS or known in CAST_TARGETS or known in _SPECIAL:
         return scope.unsupported(f"{written} is not supported with {arguments}", at)
     if known or names.split(name)[0] in module.server_namespaces:
-        close = nearest(known or written, [*BUILTINS, *shared_functions()], cutoff=0.9)
+        close = nearest(known or written, [*BUILTINS, *FUNCTIONS], cutoff=0.9)
         return scope.unsupported(f"{written} is not supported" + (f'; did you mean "{close}"?' if close else ""), at)
     close = nearest(names.split(name)[1], module.visible_functions(names.split(name)[0]))
     hint = f'; did you mean "{close}"?' if close and close != names.split(name)[1] else ""
@@ -161,7 +167,7 @@ def _call(expr: tree.Call, scope: Scope) -> Code:
     known = names.conventional(name) or ""
     if known in _SPECIAL and (special := _special(known, expr, scope)):
         return special
-    if not arity and (known in BUILTINS and BUILTINS[known].on_context or known == "fn:document-uri"):
+    if not arity and ((known in BUILTINS and BUILTINS[known].on_context) or known == "fn:document-uri"):
         return _call(replace(expr, arguments=[tree.ContextItem(expr.at)]), scope)
     arguments = [compiled(argument, scope) for argument in expr.arguments]
     builtin = None if scope.module.function(name, arity, expr.name) else _builtin(known, arity, scope)
@@ -174,6 +180,8 @@ def _call(expr: tree.Call, scope: Scope) -> Code:
 
 @streamed.register
 def _call_stream(expr: tree.Call, scope: Scope) -> Callable[[Frame], Iterable[Item]]:
+    if stored.reads_many(expr, scope):
+        return stored.documents(expr, scope)
     arity = len(expr.arguments)
     name = function_name(expr.name, expr.at, arity, scope)
     known = names.conventional(name) or ""
@@ -227,6 +235,12 @@ def _special(name: str, expr: tree.Call, scope: Scope) -> Code | None:
             scope.focus.used = scope.focus.counted = True
             slot = scope.focus.slot + (1 if name == "fn:position" else 2)
             return lambda frame: (frame[slot],)
+        case "cts:search", _:
+            if stored.reads_many(expr, scope):
+                documents = stored.documents(expr, scope)
+                return lambda frame: tuple(documents(frame))
+            path = stored.search_as_path(expr, scope)
+            return compiled(path, scope) if path else scope.unsupported(stored.SEARCHABLE, expr.at)
         case "xdmp:set", 2:
             return _assignment(expr, scope)
         case ("xdmp:function", 1 | 2) | ("fn:function-lookup", 2):

@@ -134,7 +134,9 @@ class _Clauses:
                     identity = tuple(None if atom is None else operators.equality_key(atom) for atom in atoms)
                 except Exception as error:
                     raise locate(error) from None
-                for members, slot in zip(groups.setdefault(identity, (atoms, [[] for _ in others]))[1], others, strict=True):
+                for members, slot in zip(
+                    groups.setdefault(identity, (atoms, [[] for _ in others]))[1], others, strict=True
+                ):
                     members += frame[slot]
             for atoms, columns in groups.values():
                 for slot, atom in zip(keys, atoms, strict=True):

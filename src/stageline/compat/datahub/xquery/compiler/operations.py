@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from stageline.compat.datahub.items import Item
+from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler.scope import (
     Code,
     Condition,
@@ -15,7 +16,16 @@ from stageline.compat.datahub.xquery.compiler.scope import (
 )
 from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
 from stageline.compat.datahub.xquery.model import atomics, axes, operators
-from stageline.compat.datahub.xquery.model.atomics import LONGEST_RANGE, NUMBERS, Items, QName, atomize, one_atom, shown, string
+from stageline.compat.datahub.xquery.model.atomics import (
+    LONGEST_RANGE,
+    NUMBERS,
+    Items,
+    QName,
+    atomize,
+    one_atom,
+    shown,
+    string,
+)
 from stageline.compat.datahub.xquery.model.selecting import require_node
 from stageline.compat.datahub.xquery.model.types import Type
 from stageline.compat.datahub.xquery.syntax import tree
@@ -39,6 +49,9 @@ def _variable(expr: tree.Variable, scope: Scope) -> Code:
         return lambda frame: frame[slot]
     if found := scope.module.variable(name, expr.name):
         return found.value
+    if names.split(name)[0] in scope.module.server_namespaces:
+        constant = names.CONSTANTS.get(name)
+        return (lambda frame: (constant,)) if constant else scope.unsupported(f"${expr.name} is not supported", expr.at)
     close = nearest(expr.name, scope.variables)
     hint = f'; did you mean "${close}"?' if close else ""
     return scope.fault("XDMP-UNDVAR", f"the variable ${expr.name} is not declared{hint}", expr.at)
@@ -240,7 +253,7 @@ def _operation_condition(expr: tree.Operation, scope: Scope) -> Condition:
             return lambda frame: one(frame) and other(frame)
         return lambda frame: one(frame) or other(frame)
     if expr.operator not in operators.GENERAL_COMPARISONS:
-        return as_condition(_operation(expr, scope), scope, expr.at)
+        return as_condition(_operation(expr, scope))
     left, right = compiled(expr.left, scope), compiled(expr.right, scope)
     test, locate = operators.GENERAL_COMPARISONS[expr.operator], scope.locator(expr.at)
 

@@ -5,10 +5,9 @@ and none inside another. Steps downwards from such nodes give their results in o
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 
 from stageline.compat.datahub.items import NODES, DocumentNode, Item
-from stageline.compat.datahub.xquery.compiler import joins
+from stageline.compat.datahub.xquery.compiler import stored
 from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled, condition, streamed
 from stageline.compat.datahub.xquery.errors import XQueryError
 from stageline.compat.datahub.xquery.model import axes, operators
@@ -20,6 +19,7 @@ Nodes = Sequence[Item]
 Predicate = Callable[[Frame, Nodes], Nodes]
 _KEEP_APART = ("child", "attribute", "self")
 _DOWNWARDS = (*_KEEP_APART, "descendant", "descendant-or-self")
+_TEXT_OF_NODE = ("string", "data", "base-uri", "document-uri", "node-uri")
 _BOOLEAN_OPERATORS = {"and", "or", *operators.GENERAL_COMPARISONS, *operators.VALUE_COMPARISONS}
 
 
@@ -38,7 +38,8 @@ def _context_item(expr: tree.ContextItem, scope: Scope) -> Code:
 @compiled.register
 def _root(expr: tree.Root, scope: Scope) -> Code:
     if scope.focus is None:
-        return compiled(joins.every_document(expr.at), scope)
+        documents = stored.documents(expr, scope)
+        return lambda frame: tuple(documents(frame))
     context, locate = _context_item(tree.ContextItem(expr.at), scope), scope.locator(expr.at)
 
     def root(frame: Frame) -> Items:
@@ -97,7 +98,8 @@ def _predicate(expr: tree.Expr, scope: Scope) -> tuple[Predicate, bool]:
 
 @compiled.register
 def _filter(expr: tree.Filter, scope: Scope) -> Code:
-    base = joins.narrowed(expr.base, [expr.predicate], [], scope) or compiled(expr.base, scope)
+    reads_many = stored.reads_many(expr.base, scope)
+    base = stored.documents(expr.base, scope, [expr.predicate]) if reads_many else compiled(expr.base, scope)
     keep, locate = _predicate(expr.predicate, scope)[0], scope.locator(expr.at)
 
     def run(frame: Frame) -> Items:
@@ -195,7 +197,7 @@ def _steps(expr: tree.Path, scope: Scope) -> Callable[[Frame, Nodes], Items]:
 
 @compiled.register
 def _path(expr: tree.Path, scope: Scope) -> Code:
-    if joins.reads_many(expr.start, scope) and _stays_in_its_document(expr):
+    if _by_document(expr, scope):
         stream = _path_stream(expr, scope)
         return lambda frame: tuple(stream(frame))
     start, walk = compiled(expr.start, scope), _steps(expr, scope)
@@ -207,16 +209,18 @@ def _lone_step(expr: tree.Step, scope: Scope) -> Code:
     return _path(tree.Path(expr.at, tree.ContextItem(expr.at), [expr]), scope)
 
 
-def _stays_in_its_document(expr: tree.Path) -> bool:
-    return all(isinstance(step, tree.Step) for step in expr.steps)
+def _by_document(expr: tree.Path, scope: Scope) -> bool:
+    """Whether a path over stored documents gives the same when it is taken one document at a time."""
+    *steps, last = expr.steps
+    gives_text = isinstance(last, tree.Call) and last.name.rpartition(":")[2] in _TEXT_OF_NODE
+    ends_well = isinstance(last, tree.Step) or gives_text
+    return stored.reads_many(expr.start, scope) and ends_well and all(isinstance(step, tree.Step) for step in steps)
 
 
 @streamed.register
 def _path_stream(expr: tree.Path, scope: Scope) -> Callable[[Frame], Iterable[Item]]:
     """A path over many stored documents holds one of them at a time."""
-    if not joins.reads_many(expr.start, scope):
+    if not _by_document(expr, scope):
         return _path(expr, scope)
-    if isinstance(expr.start, tree.Root):
-        expr = replace(expr, start=joins.every_document(expr.at))
-    start, walk = joins.narrowed(expr.start, [], expr.steps, scope) or streamed(expr.start, scope), _steps(expr, scope)
+    start, walk = stored.documents(expr.start, scope, steps=expr.steps), _steps(expr, scope)
     return lambda frame: (item for document in start(frame) for item in walk(frame, (document,)))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from stageline.compat.datahub.xquery.modules import Module
 
 Frame = list[Any]
-"""One call's variables and focuses, each in a slot of its own. Slot 0 has the frames that an inline function came from."""
+"""One call's variables and focuses, each in its own slot. Slot 0 has the frames that an inline function came from."""
 Code = Callable[[Frame], Items]
 Condition = Callable[[Frame], bool]
 
@@ -137,28 +137,18 @@ class Scope:
 
 @singledispatch
 def compiled(expr: tree.Expr, scope: Scope) -> Code:
-    """An expression's value. By default, it is one that is compiled as a condition."""
-    test = condition(expr, scope)
-    return lambda frame: (test(frame),)
+    """An expression's value."""
+    raise scope.error("syntax error", "a ? can stand only for an argument", expr.at)
 
 
 @singledispatch
 def condition(expr: tree.Expr, scope: Scope) -> Condition:
     """An expression's effective boolean value."""
-    return as_condition(compiled(expr, scope), scope, expr.at)
+    return as_condition(compiled(expr, scope))
 
 
-def as_condition(code: Code, scope: Scope, at: int) -> Condition:
-    locate = scope.locator(at)
-
-    def test(frame: Frame) -> bool:
-        value = code(frame)
-        try:
-            return truth(value)
-        except Exception as error:
-            raise locate(error) from None
-
-    return test
+def as_condition(code: Code) -> Condition:
+    return lambda frame: truth(code(frame))
 
 
 @singledispatch

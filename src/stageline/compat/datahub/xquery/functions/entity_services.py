@@ -75,10 +75,14 @@ def _copy_attachments(instance: Mapping, source: Items) -> Mapping:
 @builtin("es:serialize-attachments(map:map, xs:string)")
 def _serialize_attachments(instance: Mapping, envelope_format: str) -> Item:
     """An attachment in the envelope's format stays a node, and any other is quoted."""
-    attached = [item.root if type(item) is DocumentNode else item for item in items.sequence(instance.get("$attachments"))]
+    attached = [
+        item.root if type(item) is DocumentNode else item for item in items.sequence(instance.get("$attachments"))
+    ]
     if envelope_format == "json":
         inline = ("object", "array")
-        return JsonNode({"attachments": [a.value if items.node_kind(a) in inline else items.quote(a) for a in attached]})
+        return JsonNode(
+            {"attachments": [a.value if items.node_kind(a) in inline else items.quote(a) for a in attached]}
+        )
     if envelope_format != "xml":
         raise XQueryError("XDMP-ARG", f'an envelope\'s format is "xml" or "json", not "{envelope_format}"')
     element = etree.Element(f"{{{_ES}}}attachments", nsmap={"es": _ES})

@@ -85,16 +85,16 @@ def _array_with(array: list[Item], value: Items) -> list[Item]:
 
 define(
     {
-        "map:map()": lambda: Map(),
+        "map:map()": Map,
         "map:entry(xs:string, item()*)": lambda key, value: with_entry(Map(), key, value),
         "map:get(map:map, xs:string)": lambda source, key: source.get(key),
         "map:contains(map:map, xs:string)": lambda source, key: key in source,
         "map:keys(map:map)": lambda source: tuple(source),
         "map:count(map:map)": len,
         "map:clear(map:map)": lambda target: target.clear(),
-        "json:object()": lambda: {},
+        "json:object()": dict,
         "json:object-define(xs:string*)": lambda keys=(): dict.fromkeys(keys),
-        "json:array()": lambda: [],
+        "json:array()": list,
         "json:array-size(json:array?)": lambda array: None if array is None else len(array),
         "json:array-push(json:array, item()*)": lambda array, value: array.append(_stored(value)),
         "json:array-pop(json:array)": lambda array: array.pop() if array else None,

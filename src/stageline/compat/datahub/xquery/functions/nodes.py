@@ -71,7 +71,9 @@ define(
         "fn:namespace-uri-from-QName(xs:QName?)": lambda name: name and AnyUri(names.split(name.text)[0]),
         "fn:prefix-from-QName(xs:QName?)": lambda name: getattr(name, "prefix", None) or None,
         "fn:in-scope-prefixes(element())": lambda element: tuple(_in_scope(element)),
-        "fn:namespace-uri-for-prefix(xs:string?, element())": lambda prefix, element: _in_scope(element).get(prefix or ""),
+        "fn:namespace-uri-for-prefix(xs:string?, element())": lambda prefix, element: _in_scope(element).get(
+            prefix or ""
+        ),
         "xdmp:key-from-QName(xs:QName)": lambda name: name.text,
         "xdmp:QName-from-key(xs:string)": lambda key: QName.of(key),
     }

@@ -68,7 +68,9 @@ define(
         "fn:ceiling(xs:numeric?)": _rounding(ROUND_CEILING, ROUND_CEILING),
         "fn:round(xs:numeric?, xs:integer)": _rounding(ROUND_HALF_UP, ROUND_HALF_DOWN),
         "fn:round-half-to-even(xs:numeric?, xs:integer)": _rounding(ROUND_HALF_EVEN, ROUND_HALF_EVEN),
-        "fn:avg(xs:anyAtomicType*)": lambda values: operators.calculate("div", _sum(values), len(values)) if values else None,
+        "fn:avg(xs:anyAtomicType*)": lambda values: (
+            operators.calculate("div", _sum(values), len(values)) if values else None
+        ),
         "fn:min(xs:anyAtomicType*, xs:string)": _extreme(min),
         "fn:max(xs:anyAtomicType*, xs:string)": _extreme(max),
         "math:pi()": lambda: math.pi,

@@ -51,8 +51,8 @@ class Builtin:
 
     @cached_property
     def arities(self) -> range:
-        if self.fewest is not None:
-            return range(self.fewest, len(self.types) + 1)
+        if self.fewest is not None or not self.types:
+            return range(self.fewest or 0, len(self.types) + 1)
         parameters = inspect.signature(self.function).parameters.values()
         fewest = sum(p.default is p.empty and p.kind is not p.VAR_POSITIONAL for p in parameters)
         return range(fewest, 1000 if any(p.kind is p.VAR_POSITIONAL for p in parameters) else len(self.types) + 1)

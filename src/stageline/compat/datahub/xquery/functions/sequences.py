@@ -47,7 +47,11 @@ def _shape(item: Item) -> object:
     """Equal for items that `fn:deep-equal` takes as equal."""
     kind = items.node_kind(item)
     if kind in ("element", "document"):
-        content = [child for child in axes.children(item) if items.node_kind(child) in ("element", "text") or type(child) is JsonNode]
+        content = [
+            child
+            for child in axes.children(item)
+            if items.node_kind(child) in ("element", "text") or type(child) is JsonNode
+        ]
         return kind, name_of(item), dict(getattr(item, "attrib", {})), list(map(_shape, content))
     if isinstance(item, JsonNode | dict | list):
         return kind, items.to_json(item)
@@ -121,6 +125,8 @@ define(
         "fn:empty(item()*)": lambda value: not value,
         "fn:exists(item()*)": lambda value: len(value) > 0,
         "fn:count(item()*)": len,
+        "xdmp:estimate(item()*)": len,
+        "xdmp:exists(item()*)": lambda value: len(value) > 0,
         "fn:head(item()*)": lambda value: value[:1],
         "fn:tail(item()*)": lambda value: value[1:],
         "fn:reverse(item()*)": lambda value: value[::-1],

@@ -18,7 +18,9 @@ def _now() -> list[str]:
     return state["now"]  # type: ignore[no-any-return]
 
 
-def _format(value: Typed | None, picture: str, language: str | None = None, calendar: Item = None, place: Item = None) -> Item:
+def _format(
+    value: Typed | None, picture: str, language: str | None = None, calendar: Item = None, place: Item = None
+) -> Item:
     if (language or "en")[:2] != "en" or calendar not in (None, "AD", "ISO"):
         raise Uncatchable("", "formatting dates in another language or calendar than English and AD is not supported")
     return value and dates.format_datetime(picture, value)

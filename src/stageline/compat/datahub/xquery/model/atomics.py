@@ -60,7 +60,9 @@ INTEGER_RANGES: dict[str, tuple[float, float]] = {
 for _name, _bits in (("byte", 8), ("short", 16), ("int", 32), ("long", 64)):
     INTEGER_RANGES[f"xs:{_name}"] = (-(2 ** (_bits - 1)), 2 ** (_bits - 1) - 1)
     INTEGER_RANGES[f"xs:unsigned{_name.title()}"] = (0, 2**_bits - 1)
-STRING_TYPES = frozenset(f"xs:{name}" for name in "normalizedString token language NMTOKEN Name NCName ID IDREF".split())
+STRING_TYPES = frozenset(
+    f"xs:{name}" for name in "normalizedString token language NMTOKEN Name NCName ID IDREF".split()
+)
 OTHER_TYPES = frozenset(
     f"xs:{name}"
     for name in "date dateTime time duration dayTimeDuration yearMonthDuration gYear gYearMonth gMonth gMonthDay gDay "
@@ -190,17 +192,13 @@ def one_atom(value: Items) -> Item:
 
 
 def truth(value: Items) -> bool:
-    """The effective boolean value."""
-    if not value:
-        return False
+    """The effective boolean value. `1.0-ml` takes as true whatever the standard has no answer for."""
+    if len(value) != 1:
+        return bool(value)
     first = value[0]
-    if type(first) is JsonNode:
-        return len(value) > 1 or not (first.value is False or first.value is None)
-    if isinstance(first, items.NODES):
-        return True
-    if len(value) == 1 and not isinstance(first, Typed):
-        return first == first and bool(first) if isinstance(first, (str, *NUMBERS)) else True
-    raise XQueryError("XDMP-EFFBOOLVALUE", f"{shown(value)} cannot be taken as true or false; use fn:exists")
+    if type(first) is bool:
+        return first
+    return bool(first == first and first) if isinstance(first, (str, *NUMBERS)) else True
 
 
 def _lexical(value: Item, pattern: re.Pattern[str]) -> Item:

@@ -140,7 +140,7 @@ def identity(node: Node) -> Hashable:
     if type(node) is DocumentNode:
         return "document", node.uri or (node.root if type(node.root) is Element else node)
     if isinstance(node, Element | bytes) or node.parent is None:
-        return node
+        return node  # type: ignore[no-any-return]
     return identity(node.parent), _place(node)
 
 

@@ -4,7 +4,7 @@ from copy import copy
 
 from lxml import etree
 
-from stageline.compat.datahub import items
+from stageline.compat.datahub import conversion, items
 from stageline.compat.datahub.items import Attribute, DocumentNode, Element, Item, JsonNode, Text
 from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
 from stageline.compat.datahub.xquery.model import axes
@@ -43,7 +43,7 @@ def fill(element: Element, value: Items, fresh: bool = False) -> None:
             fill(element, tuple(axes.children(item)))
         elif kind is items.Triple:
             add_text(element, text)
-            fill(element, (triple_element(item),), fresh=True)
+            fill(element, conversion.nodes(conversion.markup(item)), fresh=True)
         elif kind is Text or (kind is JsonNode and not isinstance(item.value, dict | list)):
             text.append(string(item))
         elif kind in (JsonNode, bytes):
@@ -55,12 +55,6 @@ def fill(element: Element, value: Items, fresh: bool = False) -> None:
             text.append(" " + string(item) if after_atom else string(item))
         after_atom = is_atom
     add_text(element, text)
-
-
-def triple_element(triple: items.Triple) -> Element:
-    from stageline.compat.datahub.envelopes import triple_element
-
-    return triple_element(triple)
 
 
 def add_text(element: Element, parts: list[str]) -> None:

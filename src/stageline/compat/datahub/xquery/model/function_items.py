@@ -14,7 +14,7 @@ T = TypeVar("T")
 Invoke = Callable[[list[Items]], Items]
 
 REQUEST: ContextVar[dict[Any, Any] | None] = ContextVar("xquery_request", default=None)
-"""The values of global variables and of `fn:current-dateTime`. None outlives its call, so no document sees another's."""
+"""The values of global variables and of `fn:current-dateTime`. They end with the call, so documents share none."""
 
 
 class _DeepStack:

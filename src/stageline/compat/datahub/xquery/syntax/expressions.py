@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from typing import TypeVar
 
 from stageline.compat.datahub.xquery.syntax import tree
@@ -98,7 +99,7 @@ class Parser:
             elif s.take("order", "by") or s.take("stable", "order", "by"):
                 clauses.append(tree.OrderBy(self.separated(self._order_key)))
             elif s.take("group", "by"):
-                clauses.append(tree.GroupBy(self.separated(lambda: self._group_key(clauses))))
+                clauses.append(tree.GroupBy(self.separated(partial(self._group_key, clauses))))
             elif s.take("count"):
                 clauses.append(tree.Count(s.variable()))
             else:
@@ -175,7 +176,9 @@ class Parser:
                 s.expect(")")
                 attempt.catches.append(tree.Catch(s.at, variable, ["*"], self.enclosed()))
             else:
-                attempt.catches.append(tree.Catch(s.at, None, self.separated(lambda: name_test(s), "|"), self.enclosed()))
+                attempt.catches.append(
+                    tree.Catch(s.at, None, self.separated(lambda: name_test(s), "|"), self.enclosed())
+                )
         return attempt
 
     def _operations(self, lowest: int) -> tree.Expr:
