@@ -8,8 +8,10 @@ Invariants:
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain, compress, count
+
+from msgspec import Struct
 
 from stageline.config.plan import Route, Step, walk
 from stageline.core.batch import NO_ROOT, Batch, Malformed, pick
@@ -19,6 +21,7 @@ from stageline.core.results import Failure, Flow, Results
 from stageline.core.user_code import failure_in
 from stageline.engine.ledger import Effect, Ledger, Watcher
 from stageline.engine.letter import Letter, StageFailed
+from stageline.engine.summary import Counts
 
 AFTER = "/>"
 """Ends an entry that means "just after this stage", where a stage's flushed records go in."""
@@ -86,6 +89,14 @@ def subset(batch: Batch, indices: Sequence[int]) -> Batch:
     return batch if len(indices) == batch.size else batch.take(indices)
 
 
+class _Fates(Struct):
+    """What became of the records that gave no output of their own, by index."""
+
+    skipped: list[int]
+    failures: dict[int, Failure] = {}
+    rejections: list[tuple[int, Failure]] = []
+
+
 class Link:
     """One opened step."""
 
@@ -103,71 +114,79 @@ class Link:
 
     def run(self, batch: Batch, ledger: Ledger, entry: str | None = None) -> Flow:
         """Run the step on the records that it should see, let the others by, and account for all."""
-        path = self.step.path
-        if entry == path + AFTER:
+        if entry == self.step.path + AFTER:
             return Flow(batch)
         allowed = self.watcher is None or self.watcher.before(self.step, batch)
-        started = time.perf_counter()
-        counts, failures = ledger.of(path), dict[int, Failure]()
-        rejections: list[tuple[int, Failure]] = []
-        first_nested = len(ledger.letters)
-        everything = range(batch.size)
-        if entry not in (None, path):
-            gate = next(gate for gate in self.gates if gate.chain.holds(entry or ""))
-            parts, skipped = [_part(gate.chain.run(batch, ledger, entry), everything)], list[int]()
-        else:
-            wanted, skipped = self._wanted(batch) if allowed else ((), list(everything))
-            chosen, passed_by = choose(self.condition, batch, wanted, failures)
-            skipped += passed_by
-            if self.gates:
-                parts = self._branch(batch, chosen, skipped, failures, ledger)
-            else:
-                parts = self._work(batch, chosen, failures, rejections)
-        nested = {letter.root for letter in ledger.letters[first_nested:]}
-
-        errors = [(index, Letter.of(path, failures[index], batch, index)) for index in sorted(failures)]
-        if errors and self.step.on_error == "fail":
-            raise StageFailed(errors[0][1])
-        passed = sorted(failures) if self.step.on_error == "pass" else []
-        (ledger.passed if passed else ledger.letters).extend(letter for _, letter in errors)
-        if passed:
-            parts.append(
-                (batch.derive(passed, typed=batch.typed, lines=[letter.record for _, letter in errors]), passed)
-            )
-        if skipped:
-            skipped.sort()
-            parts.append((subset(batch, skipped), skipped))
+        started, first_nested = time.perf_counter(), len(ledger.letters)
+        fates = _Fates(skipped=[] if allowed else list(range(batch.size)))
+        parts = self._dispatch(batch, fates, ledger, entry) if allowed else []
+        lost_inside = {letter.root for letter in ledger.letters[first_nested:]}
+        errors = self._handle_failures(batch, fates, parts, ledger)
+        if fates.skipped:
+            fates.skipped.sort()
+            parts.append((subset(batch, fates.skipped), fates.skipped))
         flow = _merged(batch, parts)
 
-        gave = everything if flow.parents is None else set(flow.parents)
-        lost = set() if passed else set(failures)
-        for index, failure in rejections:
-            if index not in failures:
-                letter = Letter.of(path, failure, batch, index)
+        gave = range(batch.size) if flow.parents is None else set(flow.parents)
+        rejected = self._keep_rejections(batch, fates, gave, ledger)
+        troubled = {index for index, _ in errors + rejected}
+        troubled.update(compress(count(), map(lost_inside.__contains__, batch.roots)) if lost_inside else ())
+        failed = {index for index in troubled if index not in gave}
+        effect = Effect(flow, fates.skipped, failed, errors + rejected, time.perf_counter() - started)
+        passed = len(errors) if self.step.on_error == "pass" else 0
+        self._count(ledger, batch.size, batch.size - len(gave) - len(failed), passed, effect)
+        if self.watcher:
+            self.watcher.after(self.step, batch, effect)
+        return flow
+
+    def _dispatch(self, batch: Batch, fates: _Fates, ledger: Ledger, entry: str | None) -> list[Part]:
+        if entry is not None and entry != self.step.path:
+            gate = next(gate for gate in self.gates if gate.chain.holds(entry))
+            return [_part(gate.chain.run(batch, ledger, entry), range(batch.size))]
+        wanted, fates.skipped = self._wanted(batch)
+        chosen, passed_by = choose(self.condition, batch, wanted, fates.failures)
+        fates.skipped += passed_by
+        if self.gates:
+            return self._branch(batch, chosen, fates.skipped, fates.failures, ledger)
+        return self._work(batch, chosen, fates.failures, fates.rejections)
+
+    def _handle_failures(
+        self, batch: Batch, fates: _Fates, parts: list[Part], ledger: Ledger
+    ) -> list[tuple[int, Letter]]:
+        """Do as `on_error` says."""
+        indices = sorted(fates.failures)
+        letters = [Letter.of(self.step.path, fates.failures[index], batch, index) for index in indices]
+        if letters and self.step.on_error == "fail":
+            raise StageFailed(letters[0])
+        if letters and self.step.on_error == "pass":
+            ledger.passed += letters
+            parts.append(
+                (batch.derive(indices, typed=batch.typed, lines=[letter.record for letter in letters]), indices)
+            )
+        else:
+            ledger.letters += letters
+        return list(zip(indices, letters, strict=True))
+
+    def _keep_rejections(
+        self, batch: Batch, fates: _Fates, gave: Container[int], ledger: Ledger
+    ) -> list[tuple[int, Letter]]:
+        kept = []
+        for index, failure in fates.rejections:
+            if index not in fates.failures:
+                letter = Letter.of(self.step.path, failure, batch, index)
                 if index in gave:
                     letter.reentry = "never"
-                else:
-                    lost.add(index)
-                errors.append((index, letter))
+                kept.append((index, letter))
                 ledger.letters.append(letter)
-        if nested:
-            lost.update(
-                index for index in compress(count(), map(nested.__contains__, batch.roots)) if index not in gave
-            )
-        dropped = batch.size - len(gave) - len(lost)
-        seconds = time.perf_counter() - started
-        counts.in_ += batch.size
-        counts.out += flow.batch.size
-        counts.failed += len(lost)
-        counts.dropped += dropped
-        counts.skipped += len(skipped)
-        counts.passed += len(passed)
-        counts.seconds += seconds
-        if not self.gates:
-            ledger.dropped += dropped
-        if self.watcher:
-            self.watcher.after(self.step, batch, Effect(flow, skipped, lost, errors, seconds))
-        return flow
+        return kept
+
+    def _count(self, ledger: Ledger, size: int, dropped: int, passed: int, effect: Effect) -> None:
+        path, out = self.step.path, effect.flow.batch.size
+        ledger.of(path).add(
+            Counts(path, size, out, dropped, len(effect.failed), len(effect.skipped), passed, effect.seconds)
+        )
+        # A nested stage has already counted its drops for the run.
+        ledger.dropped += 0 if self.gates else dropped
 
     def _wanted(self, batch: Batch) -> tuple[Sequence[int], list[int]]:
         """The records whose operation the stage takes, and the others."""

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,9 +16,10 @@ from stageline.config.model import exceeds
 from stageline.config.plan import Plan
 from stageline.core.batch import Batch, Intake
 from stageline.core.context import Level, Log
-from stageline.core.errors import FatalError, StagelineError, TransientError, UsageError, describe
+from stageline.core.errors import FatalError, StagelineError, UsageError, describe
 from stageline.core.source import Source, Split
 from stageline.engine.executor import Executor, InProcess
+from stageline.engine.feeder import Feeder
 from stageline.engine.journal import Journal, job_of
 from stageline.engine.ledger import Ledger
 from stageline.engine.letter import Letter, StageFailed
@@ -28,8 +29,6 @@ from stageline.engine.state import State
 from stageline.engine.summary import Status, Summary
 from stageline.engine.writer import Writer
 
-_SMALLEST_SPLIT, _LARGEST_SPLIT = 2**10, 2**19
-_SPLIT_SECONDS = 0.2
 _SMALL_RUN_SECONDS = 0.5
 _COMMIT_LETTER_BYTES = 2**23
 _SAMPLE_FOR_ABORT = 1000
@@ -122,7 +121,7 @@ class Run:
         self.environment = plan.environment(on_log=self._log, stopping=options.stopping, **shared)
         self._stack.callback(self.environment.close)
         self.source = self.environment.open(plan.source, "source")
-        self.source.split_bytes = options.split_bytes or _SMALLEST_SPLIT * 16
+        self._feeder = Feeder(self.source, options.split_bytes)
         journal = Journal(state, plan, self.source, lambda: Writer(plan, self.environment), self.kind)
         large = (self.source.size() or 0) >= options.small_input
         self.executor = self._workers() if large or options.cluster else self._in_process()
@@ -152,13 +151,13 @@ class Run:
         )
 
     def _pump(self) -> None:
-        self._committed_at = pumping_since = time.monotonic()
-        self._dirty = False
+        self._committed_at, self._worked = time.monotonic(), 0.0
+        self._dirty = self._mid_way = False
         stopping = self.options.stopping
-        with closing(self._splits()) as splits:  # type: ignore[type-var]
+        with closing(self._feeder.splits(self.journal.run.position)) as splits:
             for split in splits:
                 if split is not None:
-                    if self._outgrew_process(pumping_since):
+                    if self._outgrew_process():
                         self.executor.close()
                         self.executor = self._workers()
                     self.executor.submit(Task(split.content))
@@ -174,36 +173,9 @@ class Run:
                 raise KeyboardInterrupt
             self._finish(cut_short=stopping.is_set() and not self.source.endless)
 
-    def _outgrew_process(self, since: float) -> bool:
-        in_process = isinstance(self.executor, InProcess) and self.workers > 1
-        return (
-            in_process
-            and sum(counts.seconds for counts in self.summary.stages + self.summary.sinks)
-            > _SMALL_RUN_SECONDS
-            < time.monotonic() - since
-        )
-
-    def _splits(self) -> Iterator[Split | None]:
-        """The source's splits, taken up again after each passing fault."""
-        position = self.journal.run.position
-        splits: Iterator[Split | None] = iter(self.source.splits(position))
-
-        def again() -> Any:
-            nonlocal splits
-            splits = iter(self.source.splits(position))
-            return next(splits, StopIteration)
-
-        while True:
-            try:
-                split: Any = next(splits, StopIteration)
-            except TransientError as error:
-                yield None
-                split = self.source.context.retry(again, error)
-            if split is StopIteration:
-                return
-            if split is not None and split.position is not None:
-                position = split.position
-            yield split
+    def _outgrew_process(self) -> bool:
+        """Whether an input that looked small has kept this process busy for long enough to be worth workers."""
+        return isinstance(self.executor, InProcess) and self.workers > 1 and self._worked > _SMALL_RUN_SECONDS
 
     def _collect(self, leave: int) -> None:
         """Write the results that are there, and wait until at most `leave` splits are under way."""
@@ -215,7 +187,11 @@ class Run:
             run = self.journal.run
             run.position = run.position if split.position is None else split.position
             run.progress, self._dirty = split.progress, True
-            self._resize(sum(report.seconds for report in reports))
+            # Output that is ahead of the position would be written again after a crash.
+            self._mid_way = split.position is None and self.source.resumable and not self.source.endless
+            seconds = sum(report.seconds for report in reports)
+            self._worked += seconds
+            self._feeder.learn(seconds)
             self._check_abort(final=False)
             self._checkpoint_if_due()
         self._checkpoint_if_due()
@@ -247,14 +223,6 @@ class Run:
         if ledger.passed:
             self.observer.failed(ledger.passed, kept=False)
 
-    def _resize(self, seconds: float) -> None:
-        """Keep a split's time short, so that slow stages still share their work out, commit often and stop soon."""
-        size = self.source.split_bytes
-        if self.options.split_bytes is None and not _SPLIT_SECONDS / 4 < seconds < _SPLIT_SECONDS * 2:
-            self.source.split_bytes = min(
-                max(int(size * (1.5 if seconds < _SPLIT_SECONDS else 0.7)), _SMALLEST_SPLIT), _LARGEST_SPLIT
-            )
-
     def _check_abort(self, *, final: bool) -> None:
         limit, summary, done = self.plan.errors.abort, self.summary, self.journal.run.progress
         if limit is None or not summary.failed:
@@ -280,7 +248,7 @@ class Run:
         holds_records = (
             step.stage.defines("flush") and not step.stage.defines("snapshot") for step in self.plan.all_steps()
         )
-        if self.journal.run.append and any(holds_records):
+        if self._mid_way or (self.journal.run.append and any(holds_records)):
             return
         started = time.monotonic()
         self._take_snapshots()
@@ -301,9 +269,8 @@ class Run:
             for report in self.executor.processor.flush():
                 self._absorb(report, 0, lambda: Intake(lambda row: {}, lambda row: b""))
         self._account(Ledger())
-        summary, limit = self.summary, self.plan.errors.abort
-        if limit is not None and exceeds(summary.failed, limit, summary.read):
-            self._check_abort(final=True)
+        summary = self.summary
+        self._check_abort(final=True)
         summary.status = "partial" if exceeds(summary.failed, self.plan.errors.tolerate, summary.read) else "succeeded"
         if cut_short:
             summary.status, summary.error = "stopped", "it was asked to stop; what it had read is in the output"

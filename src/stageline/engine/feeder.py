@@ -1,0 +1,46 @@
+"""Takes splits from a source: again after each passing fault, and in a size that suits the stages."""
+
+from collections.abc import Generator, Iterator
+from typing import Any
+
+from stageline.core.errors import TransientError
+from stageline.core.source import Source, Split
+
+_SMALLEST, _FIRST, _LARGEST = 2**10, 2**14, 2**19
+_SECONDS = 0.2
+
+
+class Feeder:
+    """With a `fixed_size`, splits do not follow the stages' speed."""
+
+    def __init__(self, source: Source, fixed_size: int | None) -> None:
+        self._source, self._adapts = source, fixed_size is None
+        source.split_bytes = fixed_size or _FIRST
+
+    def splits(self, position: Any) -> Generator[Split | None, None, None]:
+        """The source's splits after `position`, and `None` while it has nothing to give."""
+        source = self._source
+        splits: Iterator[Split | None] = iter(source.splits(position))
+
+        def again() -> Any:
+            nonlocal splits
+            splits = iter(source.splits(position))
+            return next(splits, StopIteration)
+
+        while True:
+            try:
+                split: Any = next(splits, StopIteration)
+            except TransientError as error:
+                yield None
+                split = source.context.retry(again, error)
+            if split is StopIteration:
+                return
+            if split is not None and split.position is not None:
+                position = split.position
+            yield split
+
+    def learn(self, seconds: float) -> None:
+        """Keep a split's time short, so that slow stages still share their work out, commit often and stop soon."""
+        if self._adapts and not _SECONDS / 4 < seconds < _SECONDS * 2:
+            size = int(self._source.split_bytes * (1.5 if seconds < _SECONDS else 0.7))
+            self._source.split_bytes = min(max(size, _SMALLEST), _LARGEST)
