@@ -42,7 +42,7 @@ class IndexSink(SearchSink):
         return self.updates(batch, results, encoder.document), list(dict.fromkeys(encoder.seen()))
 
     def begin(self, *, append: bool) -> None:
-        self._writer().prepare()
+        self.is_new = self._writer().prepare()
 
     def write(self, payload: Any) -> Iterable[Rejection]:
         (runs, columns), writer, rejections = payload, self._writer(), []

@@ -23,13 +23,13 @@ class IndexWriter:
         self._path, self._lock = path, lock
         self._writer: tantivy.IndexWriter | None = None
         self._catalogue = folder.Catalogue()
-        self._catalogue_grew = False
+        self._catalogue_grew = self._is_new = False
 
     def prepare(self) -> bool:
-        """Check the index, or make it. True if it is new."""
+        """Check the index, or make it. True if this run made it."""
         if folder.exists(self._path):
             folder.read_catalogue(self._path)
-            return False
+            return self._is_new
         self._path.mkdir(parents=True, exist_ok=True)
         names = [name for name in os.listdir(self._path) if not name.startswith(".")]
         if names and folder.CATALOGUE not in names:
@@ -40,6 +40,7 @@ class IndexWriter:
                 folder.create(self._path)
         finally:
             self._lock.release()
+        self._is_new = True
         return True
 
     def upsert(self, ids: Sequence[str], documents: Sequence[bytes], columns: Iterable[tuple[str, Kind]]) -> None:

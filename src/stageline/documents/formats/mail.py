@@ -1,0 +1,78 @@
+"""Email, with the text of its attachments."""
+
+import email
+import email.policy
+from collections.abc import Iterator
+from typing import Any
+
+from stageline.core.errors import RecordError
+from stageline.documents.formats import extract
+from stageline.documents.formats.content import Content, Extracted, moment
+
+_DEEPEST = 10
+
+
+def read_mail(content: Content) -> Extracted:
+    """The body, then each attachment. One that cannot be read is named in `unread_attachments_ss`, and logged."""
+    if content.depth > _DEEPEST:
+        raise RecordError(f"messages are attached more than {_DEEPEST} deep")
+    data = content.text().encode() if content.settled else content.data
+    message = email.message_from_bytes(data, policy=email.policy.default)
+    if not message.keys():
+        raise RecordError("the file is damaged: an email starts with headers, and it has none")
+    if message.get_content_type() == "multipart/encrypted" or message.get_param("smime-type") == "enveloped-data":
+        raise RecordError("the email is encrypted")
+    body = message.get_body(("plain", "html"))
+    texts = [] if body is None else [_text(body, content, body.get_content_type())]
+    names, unread, warnings = [], [], []
+    for part in _attached(message, body):
+        name = _clean(part.get_filename() or part.get_content_type())
+        names.append(name)
+        try:
+            texts.append(_text(part, content, None if part.get_filename() else part.get_content_type()))
+        except RecordError as error:
+            unread.append(name)
+            warnings.append(f'the attachment "{name}" was not read: {error}')
+    sent = getattr(message["date"], "datetime", None)
+    senders = [address for header in message.get_all("from", []) for address in header.addresses]
+    metadata = {
+        "title": _clean(message["subject"] or ""),
+        "author_s": _clean(senders[0].display_name or senders[0].addr_spec) if senders else None,
+        "created_dt": sent and moment(sent.isoformat()),
+        "from_s": _clean(senders[0].addr_spec) if senders else None,
+        "to_ss": _addresses(message, "to"),
+        "cc_ss": _addresses(message, "cc"),
+        "attachments_ss": names,
+        "unread_attachments_ss": unread,
+    }
+    return Extracted(content.joined(texts, "\n\n"), metadata, warnings)
+
+
+def _attached(part: Any, body: Any) -> Iterator[Any]:
+    """Every part but the body, its other versions, and the pictures that it shows."""
+    if part.get_content_maintype() == "multipart":
+        for inner in part.iter_parts():
+            if part.get_content_subtype() != "alternative" or inner.get_content_maintype() != "text":
+                yield from _attached(inner, body) if inner.get_content_subtype() != "related" else ()
+    elif part is not body and (part.is_attachment() or part.get_content_maintype() != "image"):
+        yield part
+
+
+def _text(part: Any, whole: Content, content_type: str | None) -> str:
+    if part.get_content_type() == "message/rfc822":
+        data, content_type = part.get_payload(0).as_bytes(), "message/rfc822"
+    else:
+        data = part.get_payload(decode=True) or b""
+    content = Content.of(data, part.get_filename() or "", whole.encoding, whole.limit)._replace(depth=whole.depth + 1)
+    if (charset := part.get_content_charset()) and charset != "us-ascii":
+        content = Content.of(content.text(charset), content.name, "", whole.limit)._replace(depth=content.depth)
+    return extract(content, content_type).text.replace("\r\n", "\n")
+
+
+def _addresses(message: Any, name: str) -> list[str]:
+    return [_clean(address.addr_spec) for header in message.get_all(name, []) for address in header.addresses]
+
+
+def _clean(header: str) -> str:
+    """The parser leaves a header's raw UTF-8 as surrogates."""
+    return str(header).encode(errors="surrogateescape").decode(errors="replace")
