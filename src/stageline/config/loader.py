@@ -71,6 +71,9 @@ def build(document: Document, overrides: Overrides, *, edit: Edit | None = None,
         plan.outlets = builder.outlets(sinks, site.inside("sinks"))
         if file.errors.sink is not None:
             plan.error_sink = builder.component("sink", file.errors.sink, site.inside("errors", "sink", name="errors"))
+            plan.error_steps = builder.steps(file.errors.stages, site.inside("errors", "stages", name="errors"))
+        elif file.errors.stages:
+            site.report("errors.stages needs errors.sink", ("errors", "stages"))
         _check_whole(site, as_mapping(file.params))
     plan.problems = [_masked(problem, plan) for problem in plan.problems]
     if any(problem.severity == "error" for problem in plan.problems):

@@ -31,6 +31,7 @@ class ErrorPolicy(Config):
     tolerate: Amount = Field(0, description="Exit 0 with up to this many dead letters: a count, or a share such as 1%.")
     abort: Amount | None = Field(None, description="Stop, and publish no file, past this many dead letters.")
     sink: Nested = Field(None, description="A sink that gets a copy of every dead letter.")
+    stages: list[Nested] = Field([], description="Stages that shape those copies on their way to `sink`.")
 
 
 def exceeds(failed: int, amount: int | str, read: float) -> bool:

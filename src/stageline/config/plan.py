@@ -75,6 +75,7 @@ class Plan:
     steps: list[Step] = field(default_factory=list)
     outlets: list[Outlet] = field(default_factory=list)
     error_sink: Sink | None = None
+    error_steps: list[Step] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     secrets: Secrets = field(default_factory=Secrets)
     files: dict[Path, bool] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from stageline.core.batch import Batch
 from stageline.core.component import Component
-from stageline.core.records import Operation
+from stageline.core.records import Operation, Record
 from stageline.core.results import Results
 
 
@@ -37,6 +37,12 @@ class Sink(Component):
     """Whether `write` can refuse records. If not, the writer needs no copy of them."""
     holds_output: bool = False
     """Whether nothing shows until `publish`. If so, a run that is abandoned has delivered nothing here."""
+    is_new: bool = False
+    """Whether `begin` had to make the destination. An incremental crawl then sends everything again."""
+
+    def identity(self, record: Record) -> Record | None:
+        """If it can `delete`: the record that would delete this one again, or `None` if there is none."""
+        return None if record.get("id") is None else {"id": record["id"]}
 
     def encode(self, batch: Batch, results: Results) -> Any:
         """A payload for `write`; it must pickle. Leave out, and `results.fail`, a record that cannot be encoded.

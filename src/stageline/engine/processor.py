@@ -12,6 +12,7 @@ from stageline.core.results import Failure, Results
 from stageline.engine.chain import AFTER, Gate, Link, choose, subset
 from stageline.engine.ledger import Ledger
 from stageline.engine.letter import Letter
+from stageline.engine.lineage import Made, made_in
 from stageline.engine.session import Session
 
 _DISTRUST = 50
@@ -39,6 +40,7 @@ class Delivery(NamedTuple):
     data: bytes | None
     """The records, if the sink may reject some."""
     added: list[Meta | None] | None
+    made: Sequence[Made] = ()
 
 
 class Report(NamedTuple):
@@ -181,7 +183,8 @@ class _Exit:
             payload = self.sink.encode(batch, results)
             self._fail(results.failures, batch, ledger, at_sink=True)
             data, added = (batch.data, batch.added) if self.sink.may_reject else (None, None)
-            delivery = Delivery(self.index, payload, parents, batch.roots, frozenset(results.failures), data, added)
+            failed, made = frozenset(results.failures), made_in(batch, self.sink)
+            delivery = Delivery(self.index, payload, parents, batch.roots, failed, data, added, made)
         counts.seconds += time.perf_counter() - started
         return [*chosen, *failures] if failures else chosen, delivery
 

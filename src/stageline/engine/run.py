@@ -23,6 +23,7 @@ from stageline.engine.feeder import Feeder
 from stageline.engine.journal import Journal, job_of
 from stageline.engine.ledger import Ledger
 from stageline.engine.letter import Letter, StageFailed
+from stageline.engine.lineage import Lineage
 from stageline.engine.pool import Pool
 from stageline.engine.processor import Processor, Report, Task
 from stageline.engine.state import State
@@ -128,6 +129,7 @@ class Run:
         self._stack.callback(lambda: self.executor.close())
         more = journal.start(resume=options.resume)
         self.journal, self.summary = journal, journal.run.summary
+        self._lineage = Lineage(self.environment, [journal.writer.sinks[outlet.path] for outlet in plan.outlets])
         self._earlier_seconds = self.summary.seconds
         if journal.started_over:
             self._log(Log("source", "warn", "a stage keeps state and has no snapshot, so the run starts over"))
@@ -202,6 +204,7 @@ class Run:
     def _absorb(self, report: Report, first_root: int, read_again: Callable[[], Intake]) -> None:
         summary = self.summary
         summary.written += self.journal.writer.write(report, read_again)
+        self._lineage.note([made for delivery in report.deliveries for made in delivery.made], report.ledger.letters)
         summary.read += report.read
         self._account(report.ledger)
         self.journal.keep(report.ledger.letters, first_root)
@@ -276,6 +279,7 @@ class Run:
             summary.status, summary.error = "stopped", "it was asked to stop; what it had read is in the output"
         self._take_snapshots()
         self.journal.finish()
+        self._lineage.supersede(self.journal.state)
         self._account(Ledger())
         self._tick()
 

@@ -10,6 +10,8 @@ from stageline.core.context import Environment
 from stageline.core.errors import FatalError
 from stageline.core.results import Failure, Results
 from stageline.core.sink import Sink
+from stageline.engine.chain import Chain
+from stageline.engine.ledger import Ledger
 from stageline.engine.letter import Letter
 from stageline.engine.processor import Delivery, Report
 
@@ -27,6 +29,7 @@ class Writer:
         if plan.error_sink:
             declared[ERROR_SINK] = plan.error_sink
         self.sinks = {path: environment.open(sink, path) for path, sink in declared.items()}
+        self._error_chain = Chain(plan.error_steps, environment)
 
     def begin(self, *, append: bool) -> None:
         """Start every sink's output."""
@@ -94,6 +97,12 @@ class Writer:
         if sink := self.sinks.get(ERROR_SINK):
             limits = self.plan.limits.model_copy(update={"record_size": 2**40, "depth": 252})
             batch = Batch.of((letter.as_record() for letter in letters), lambda row: {}, limits)
+            ledger = Ledger()
+            batch = self._error_chain.run(batch, ledger).batch
+            if ledger.letters:
+                raise FatalError(f"errors.stages failed on a dead letter: {ledger.letters[0].message}")
+            if not batch.size:
+                return
             results = Results(batch, limits)
             payload = sink.encode(batch, results)
             refused = [failure.message for failure in results.failures.values()]
