@@ -187,7 +187,7 @@ def _node_comparison(symbol: str) -> Binary:
         ordered = _union(left, right)
         if symbol == "is":
             return (len(ordered) == 1,)
-        return (len(ordered) == 2 and (ordered[0] is left[0]) == (symbol == "<<"),)
+        return (len(ordered) == 2 and (axes.identity(ordered[0]) == axes.identity(left[0])) == (symbol == "<<"),)
 
     return compare
 

@@ -118,10 +118,12 @@ class _AxisStep:
         self.predicates = [predicate for predicate, _ in compiled_predicates]
         self.positional = any(positional for _, positional in compiled_predicates)
         self.is_double_slash = step.axis == "descendant-or-self" and step.test.kind == "node" and not step.predicates
+        first = step.predicates[0] if step.predicates else None
+        self.enough = min(first.value, 2**31) if isinstance(first, tree.Literal) and type(first.value) is int else None
         self.along(step.axis)
 
     def along(self, axis: str) -> None:
-        self.axis, self.select = axis, selector(axis, self.test)
+        self.axis, self.select = axis, selector(axis, self.test, self.enough)
         self.keeps_apart, self.backwards = axis in _KEEP_APART, axis in axes.REVERSE_AXES
 
     def __call__(self, frame: Frame, nodes: Nodes, apart: bool) -> tuple[Nodes, bool]:

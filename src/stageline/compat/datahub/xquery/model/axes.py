@@ -4,7 +4,7 @@ Elements are lxml's own, and other nodes are made when a step reaches them, so n
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
 from stageline.compat.datahub.items import Attribute, DocumentNode, Element, Item, JsonNode, Text
 from stageline.compat.datahub.xquery.model.atomics import Items
@@ -27,7 +27,7 @@ def parent(node: Node) -> Node:
     if (found := node.getparent()) is not None:
         return found
     tree = node.getroottree()
-    url = tree.docinfo.URL or ""
+    url = "" if tree.getroot() is None else tree.docinfo.URL or ""
     if not url.startswith(_URL):
         return None
     return DocumentNode(tree.getroot(), bytes.fromhex(url.removeprefix(_URL)).decode() or None)
@@ -144,26 +144,39 @@ def identity(node: Node) -> Hashable:
     return identity(node.parent), _place(node)
 
 
-def in_order(nodes: Iterable[Node]) -> Items:
-    """In document order, each once. Trees come in the order in which they first appear."""
-    trees: dict[Hashable, int] = {}
-    families: dict[tuple[int, ...], dict[Hashable, int]] = {}
-    known: dict[Any, tuple[int, ...]] = {}
+@dataclass(slots=True)
+class _Branch:
+    node: Node
+    wanted: bool = False
+    below: dict[Hashable, "_Branch"] = field(default_factory=dict)
 
-    def key(node: Node) -> tuple[int, ...]:
+
+def in_order(nodes: Iterable[Node]) -> Items:
+    """In document order, each once. Trees come in the order in which they first appear.
+
+    A node's children are counted only if the nodes lie under several of them, so that sorting within one row of a
+    long table does not cost the whole table.
+    """
+    trees: dict[Hashable, _Branch] = {}
+    known: dict[Node, _Branch] = {}
+
+    def branch(node: Node) -> _Branch:
         if node not in known:
-            if (above := parent(node)) is None:
-                known[node] = (trees.setdefault(identity(node), len(trees)),)
-            else:
-                start = key(above)
-                if start not in families:
-                    family = attributes(above) + children(above)
-                    families[start] = {_place(member): number for number, member in enumerate(family)}
-                known[node] = (*start, families[start][_place(node)])
+            above = parent(node)
+            among, place = (trees, identity(node)) if above is None else (branch(above).below, _place(node))
+            known[node] = among.setdefault(place, _Branch(node))
         return known[node]
 
-    keyed = {key(node): node for node in nodes}
-    return tuple([keyed[place] for place in sorted(keyed)])
+    for node in nodes:
+        branch(node).wanted = True
+    found, pending = [], list(reversed(trees.values()))
+    while pending:
+        at = pending.pop()
+        if at.wanted:
+            found.append(at.node)
+        places = map(_place, reversed(attributes(at.node) + children(at.node))) if len(at.below) > 1 else at.below
+        pending += [at.below[place] for place in places if place in at.below]
+    return tuple(found)
 
 
 def are_ordered_siblings(nodes: Items) -> bool:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -136,8 +137,9 @@ def calculate(symbol: str, left: Item, right: Item) -> Item:
     kinds = type(left), type(right)
     if kinds[0] in NUMBERS and kinds[1] in NUMBERS:
         return ARITHMETIC[symbol](float(left), float(right)) if float in kinds else ARITHMETIC[symbol](left, right)
-    if Typed in kinds:
-        return atomics.evaluate(f"$a0 {symbol} $a1", left, right)[0]
+    if Typed in kinds and all(kind is Typed or kind in NUMBERS for kind in kinds):
+        with suppress(XQueryError):
+            return atomics.evaluate(f"$a0 {symbol} $a1", left, right)[0]
     if isinstance(left, dict) and isinstance(right, dict):
         raise Uncatchable("XDMP-EXPR", f'"{symbol}" between maps is not supported')
     raise XQueryError("XDMP-EXPR", f'"{symbol}" does not apply to {shown((left,))} and {shown((right,))}')

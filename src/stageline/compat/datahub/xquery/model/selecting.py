@@ -6,6 +6,7 @@ node stands between a document and its properties without needing a step.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from stageline.compat.datahub import items
@@ -63,8 +64,8 @@ def require_node(item: Item) -> Node:
     return item
 
 
-def selector(axis: str, test: NodeTest) -> Select:
-    """A step without its predicates. Nodes come in the axis's own direction."""
+def selector(axis: str, test: NodeTest, enough: int | None = None) -> Select:
+    """A step without its predicates. Nodes come in the axis's own direction, and it may stop once it has `enough`."""
     if axis == "attribute":
         return _attribute(test)
     if test.kind == "name" and axis == "child":
@@ -75,8 +76,8 @@ def selector(axis: str, test: NodeTest) -> Select:
     if axis == "child" and (test.local or test.kind not in ("node", "array", "element")):
         return lambda node: list(filter(matches, _json_children(require_node(node), test)))
     if test == NodeTest("node"):
-        return lambda node: list(walk(require_node(node)))
-    return lambda node: list(filter(matches, walk(require_node(node))))
+        return lambda node: list(islice(walk(require_node(node)), enough))
+    return lambda node: list(islice(filter(matches, walk(require_node(node))), enough))
 
 
 def _attribute(test: NodeTest) -> Select:
