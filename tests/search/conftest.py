@@ -27,7 +27,9 @@ class Searchable:
         """Run the records into it, and give the summary."""
         (self.folder / "in.jsonl").write_bytes(b"".join(map(_line, records)))
         source = {"type": "file", "path": "in.jsonl"} | keys
-        (self.folder / "p.yaml").write_bytes(_line({"source": source, "stages": list(stages), "sinks": [self.sink]}))
+        plugins = [path.name for path in self.folder.glob("*.py")]
+        pipeline = {"plugins": plugins, "source": source, "stages": list(stages), "sinks": [self.sink]}
+        (self.folder / "p.yaml").write_bytes(_line(pipeline))
         return Pipeline.load(self.folder / "p.yaml").run()
 
     def ask(self, *params):
@@ -123,3 +125,30 @@ def solr(tmp_path_factory):
     server.start()
     yield server
     server.kill()
+
+
+@pytest.fixture
+def commands(p):
+    """Records and a stage that turns some of them into deletes and a commit. One delete is of a bad query."""
+    records = [
+        *({"id": name, "kind_s": "old" if name == "c" else "new"} for name in "abcd"),
+        {"id": "a", "op": "delete"},
+        {"id": "b", "op": "delete"},
+        {"id": "never there", "op": "delete"},
+        {"op": "commit"},
+        {"query": "kind_s:(", "op": "delete"},
+        {"query": "kind_s:old", "op": "delete"},
+        {"id": "a"},
+    ]
+    p.write(
+        "operate.py",
+        """
+        from stageline import Stage
+
+        class Operate(Stage):
+            def process_batch(self, batch, results):
+                for row, record in enumerate(batch.records):
+                    results.set_meta(row, {"op": record.pop("op", "upsert")})
+        """,
+    )
+    return records, [{"type": "operate"}]

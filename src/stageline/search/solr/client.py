@@ -1,5 +1,6 @@
 """One Solr core or collection, over HTTP."""
 
+import re
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -41,7 +42,7 @@ class Reply(NamedTuple):
         """Why Solr refused, in its own words."""
         error = (self.body or {}).get("error")
         said = isinstance(error, dict) and error.get("msg")
-        return str(said or f"HTTP {self.status}: {' '.join(self.text[:300].split())}")
+        return str(said or f"HTTP {self.status}: {' '.join(re.sub('<[^<>]*>', ' ', self.text[:2000]).split())[:200]}")
 
 
 class SolrClient:

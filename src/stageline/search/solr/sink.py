@@ -20,7 +20,7 @@ from stageline.search.solr.client import CoreUrl, Reply, SolrAccess, SolrClient
 from stageline.search.updates import SearchSink, SearchSinkConfig, Updates
 
 _ABOUT_THE_DOCUMENTS = (400, 409, 413, 500)
-_PASSING = (404, 408, 429, 500, 502, 503, 504, 510)
+_PASSING = (404, 405, 408, 429, 500, 502, 503, 504, 510)
 _not_repeatable = re.compile(rb'\{\s*"(?:inc|add)"\s*:|"_version_"\s*:').search
 
 
@@ -49,7 +49,7 @@ class SolrSink(SearchSink):
 
     def begin(self, *, append: bool) -> None:
         reply = self._update(b"[]")
-        if reply.status == 404:
+        if reply.status in (404, 405):
             raise FatalError(f"Solr has no core or collection at {self._client().address}")
         self._expect_success(reply)
 
