@@ -46,6 +46,8 @@ let $d as xs:decimal := <a>1.10</a> let $s as xs:string? := <a b="c"/>/@b return
 "5" castable as xs:int, "5000000000" castable as xs:int, "1_0" castable as xs:integer, () cast as xs:int?, xs:int(3.9), xs:boolean("1") ==> true|false|false|3|true
 try { xs:int("x") } catch ($e) { $e/error:code/string(), $e//error:line/string() } ==> XDMP-CAST|1
 try { error(xs:QName("BOOM"), "why", (1, 2)) } catch ($e) { $e/(error:code, error:name, error:data/*) ! string() } ==> why|BOOM|1|2
+try { try { xs:int("x") } catch ($e) { xdmp:rethrow() } } catch ($e) { string($e/error:code) } ==> XDMP-CAST
+boolean((0, 0)), boolean(0e0 div 0), boolean(map:map()), boolean(<a/>), boolean("") ==> true|false|true|true|false
 try { 1 div 0 } catch err:FORG0001 { 1 } catch err:FOAR0001 | local:x { string($err:code) } ==> err:FOAR0001
 """)
 def test_expressions(evaluate, query, expected):
@@ -73,6 +75,7 @@ object-node { "a": 1, "b": array-node { 1.5, "x", null-node {} }, "c": (), "d": 
 let $d := document { object-node { "a": object-node { "b": array-node { 1, 1, 2 }, "c": "x" } } } return (sum($d/a/b), $d/*:a/c, count($d//b), $d/a/b[3], count($d/a/array-node("b")), $d/a/*/name()) ==> 4|x|3|2|1|b|b|b|c
 let $o := object-node { "n": 1, "t": true(), "z": null-node {} } return ($o/n instance of number-node(), $o/t = true(), count($o/z), count(data($o/z)), $o instance of object-node()) ==> true|true|1|0|true
 let $o := object-node { "a": array-node { object-node { "v": 1 }, object-node { "v": 2 } } } return (reverse($o/a)/v, $o/a[v = 2]/v, count($o//v/..)) ==> 1|2|2|2
+let $a := <a xmlns:p="urn:p" b="1"/> return (element c { $a/namespace::*, $a/@* }, $a/namespace::p/(name(), string())) ==> <c xmlns:p="urn:p" b="1"/>|p|urn:p
 binary { "0aFF" } instance of binary(), string(binary { "0aFF" }) ==> true|0AFF
 """)
 def test_nodes(evaluate, query, expected):
@@ -86,6 +89,7 @@ let $a := json:to-array((1, 2)) return (json:array-push($a, json:to-array(3)), j
 let $o := object-node { "a": 1 } let $m as map:map := $o return (map:put($m, "a", 2), $o) ==> {"a":1}
 substring("12345", 1.5, 2.6), substring("12345", 0, 3), substring("12345", -42, 1e0 div 0), subsequence(1 to 5, 4) ==> 234|12|12345|4|5
 replace("a.b", "(a)\.(b)", "$2\$$1$3"), tokenize("a, b,", ",\s*"), matches("É", "^\p{Lu}$"), replace("A.", "a.", "$", "iq") ==> b$a|a|b||true|$
+analyze-string("x12-3y", "((\d)\d)-(z)?(\d)")//*/concat(local-name(), @nr, "=", .) ==> non-match=x|match=12-3|group1=12|group2=1|group4=3|non-match=y
 translate("abc", "ab", "X"), normalize-space(" a  b "), substring-before("a-b", "-"), substring-after("a", "x"), encode-for-uri("a b/") ==> Xc|a b|a||a%20b%2F
 round(2.5), round(-2.5), round-half-to-even(2.345, 2), floor(-1.5e0), avg((1, 2)), max((<a>9</a>, <a>10</a>)), min(("b", "a")), number("x") ==> 3|-2|2.34|-2|1.5|10|a|NaN
 distinct-values((1, 1.0, "1", true(), 1e0)), index-of(("a", "b", "a"), "a"), format-number(1234.5, "#,##0.00") ==> 1|1|true|1|3|1,234.50

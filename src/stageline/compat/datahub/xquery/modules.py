@@ -133,7 +133,7 @@ class Module:
                 scope.fault("XDMP-DUPFUN", f"the function {function.name} is declared twice", function.at)
             self.functions[name, len(function.parameters)] = DeclaredFunction(self, function)
         for declared in self.tree.variables:
-            name = scope.expand(declared.variable.name, declared.variable.at)
+            name = scope.expand(declared.variable.name, declared.variable.at, self.tree.namespace)
             if name in self.variables:
                 scope.fault("XDMP-DUPVAR", f"${declared.variable.name} is declared twice", declared.variable.at)
             self.variables[name] = GlobalVariable(self, declared, name)
@@ -190,6 +190,8 @@ class Module:
         return next((f for f in found if f and (f.module is self or not f.declaration.private)), None)
 
     def variable(self, name: str, written: str) -> GlobalVariable | None:
+        """A library's variables are in its namespace, whether or not they are written with its prefix."""
+        name = name if ":" in written else names.expanded(self.tree.namespace, name)
         found = (module.variables.get(name) for module in self._candidates(written))
         return next((v for v in found if v and (v.module is self or not v.declaration.private)), None)
 

@@ -11,7 +11,7 @@ from stageline.compat.datahub.items import Item, Stream, sequence
 from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler import stored
 from stageline.compat.datahub.xquery.compiler.operations import caster
-from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled, streamed
+from stageline.compat.datahub.xquery.compiler.scope import CAUGHT, Code, Frame, Scope, compiled, streamed
 from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
 from stageline.compat.datahub.xquery.functions import BUILTINS
 from stageline.compat.datahub.xquery.functions.registry import Builtin
@@ -20,7 +20,7 @@ from stageline.compat.datahub.xquery.model.function_items import Function, Invok
 from stageline.compat.datahub.xquery.syntax import tree
 from stageline.core.errors import nearest
 
-_SPECIAL = ("fn:position", "fn:last", "xdmp:set", "xdmp:function", "fn:function-lookup", "cts:search")
+_SPECIAL = ("fn:position", "fn:last", "xdmp:set", "xdmp:rethrow", "xdmp:function", "fn:function-lookup", "cts:search")
 
 
 class Body:
@@ -241,6 +241,14 @@ def _special(name: str, expr: tree.Call, scope: Scope) -> Code | None:
                 return lambda frame: tuple(documents(frame))
             path = stored.search_as_path(expr, scope)
             return compiled(path, scope) if path else scope.unsupported(stored.SEARCHABLE, expr.at)
+        case "xdmp:rethrow", 0:
+            if CAUGHT not in scope.variables:
+                return scope.fault("XDMP-NOTCATCH", "xdmp:rethrow can stand only in a catch", expr.at)
+
+            def rethrow(frame: Frame) -> Items:
+                raise frame[scope.variables[CAUGHT]]
+
+            return rethrow
         case "xdmp:set", 2:
             return _assignment(expr, scope)
         case ("xdmp:function", 1 | 2) | ("fn:function-lookup", 2):

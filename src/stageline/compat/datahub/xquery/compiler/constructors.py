@@ -13,7 +13,8 @@ from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, c
 from stageline.compat.datahub.xquery.errors import XQueryError
 from stageline.compat.datahub.xquery.model import building
 from stageline.compat.datahub.xquery.model.atomics import NUMBERS, Items, QName, cast, one_atom, string, truth
-from stageline.compat.datahub.xquery.model.building import Namespace, joined
+from stageline.compat.datahub.xquery.model.axes import Namespace
+from stageline.compat.datahub.xquery.model.building import joined
 from stageline.compat.datahub.xquery.syntax import tree
 
 Prefixes = dict[str | None, str]
@@ -43,6 +44,8 @@ def _with_namespaces(element: Element, value: Items) -> Element:
     if not declared:
         return element
     twin = etree.Element(element.tag, element.attrib, element.nsmap | declared)
+    twin.text = element.text
+    twin.extend(element)
     if (parent := element.getparent()) is not None:
         parent.replace(element, twin)
     return twin
@@ -106,7 +109,7 @@ def _content(part: str | tree.Expr, scope: Scope, default: str) -> Callable[[Fra
 
     def add_value(frame: Frame, element: Element) -> Element:
         value = code(frame)
-        if value and isinstance(value[0], Attribute) and not len(element) and not element.text:
+        if value and isinstance(value[0], Attribute):
             element = _with_namespaces(element, value)
         building.fill(element, value, fresh)
         return element

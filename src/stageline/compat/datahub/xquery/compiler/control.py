@@ -6,7 +6,7 @@ from lxml import etree
 
 from stageline.compat.datahub.items import Element, Item, quote
 from stageline.compat.datahub.xquery import names
-from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled, condition, streamed
+from stageline.compat.datahub.xquery.compiler.scope import CAUGHT, Code, Frame, Scope, compiled, condition, streamed
 from stageline.compat.datahub.xquery.errors import XQueryError
 from stageline.compat.datahub.xquery.model.atomics import Items, QName, one_atom, string
 from stageline.compat.datahub.xquery.model.operators import equality_key
@@ -123,6 +123,7 @@ def _handler(catch: tree.Catch, scope: Scope) -> tuple[Callable[[_Caught], bool]
     for variable in [catch.variable] if catch.variable else [f"err:{name}" for name in _ERROR_VARIABLES]:
         scope, slot = scope.bind(variable, catch.at)
         slots.append(slot)
+    scope, error_slot = scope.bind(CAUGHT, catch.at)
     body = compiled(catch.body, scope)
 
     def applies(caught: _Caught) -> bool:
@@ -132,6 +133,7 @@ def _handler(catch: tree.Catch, scope: Scope) -> tuple[Callable[[_Caught], bool]
     def handle(frame: Frame, caught: _Caught) -> Items:
         for slot, value in zip(slots, [(caught.element(),)] if catch.variable else caught.variables(), strict=True):
             frame[slot] = value
+        frame[error_slot] = caught.error
         return body(frame)
 
     return applies, handle

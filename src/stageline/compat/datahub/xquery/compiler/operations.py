@@ -49,7 +49,7 @@ def _variable(expr: tree.Variable, scope: Scope) -> Code:
         return lambda frame: frame[slot]
     if found := scope.module.variable(name, expr.name):
         return found.value
-    if names.split(name)[0] in scope.module.server_namespaces:
+    if names.split(name)[0] in (*scope.module.server_namespaces, names.PREDEFINED["cts"]):
         constant = names.CONSTANTS.get(name)
         return (lambda frame: (constant,)) if constant else scope.unsupported(f"${expr.name} is not supported", expr.at)
     close = nearest(expr.name, scope.variables)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Frame = list[Any]
 """One call's variables and focuses, each in its own slot. Slot 0 has the frames that an inline function came from."""
+CAUGHT = "caught error"
+"""In a `catch`, the variable that `xdmp:rethrow` reads. No query can spell it."""
 Code = Callable[[Frame], Items]
 Condition = Callable[[Frame], bool]
 

@@ -74,6 +74,7 @@ define(
         "fn:namespace-uri-for-prefix(xs:string?, element())": lambda prefix, element: _in_scope(element).get(
             prefix or ""
         ),
+        "xdmp:binary-size(binary())": len,
         "xdmp:key-from-QName(xs:QName)": lambda name: name.text,
         "xdmp:QName-from-key(xs:string)": lambda key: QName.of(key),
     }

@@ -75,6 +75,7 @@ define(
         "fn:max(xs:anyAtomicType*, xs:string)": _extreme(max),
         "math:pi()": lambda: math.pi,
         "math:pow(xs:double?, xs:double)": lambda base, power: None if base is None else math.pow(base, power),
+        "math:fmod(xs:double, xs:double)": operators.ARITHMETIC["mod"],
         "math:atan2(xs:double, xs:double)": math.atan2,
         "xdmp:random(xs:integer)": lambda most=2**64 - 1: random.randint(0, most),
         "xdmp:integer-to-hex(xs:integer)": lambda number: f"{number:x}",

@@ -21,7 +21,7 @@ def _converter(declared: str, subject: str) -> Callable[[Items], Any]:
     if declared == "item()*":
         return tuple
     name = declared.rstrip("?*+")
-    item = NodeTest(name[:-2]) if name in ("node()", "element()") else name.partition("(")[0]
+    item = NodeTest(name[:-2]) if name in ("node()", "element()", "binary()") else name.partition("(")[0]
     wanted = Type(item, declared[len(name) :], declared)
     convert, classes = wanted.converter(subject, "XDMP-ARGTYPE"), wanted.classes
     if wanted.most > 1:

@@ -102,6 +102,11 @@ def _for_each(first: Items, last: Items) -> Items:
     return tuple([item for value in values for item in apply(function, [(value,)])])
 
 
+@builtin("fn:for-each-pair(item()*, item()*, function(*))")
+def _pairs(left: Items, right: Items, function: Item) -> Items:
+    return tuple([item for a, b in zip(left, right, strict=False) for item in apply(function, [(a,), (b,)])])
+
+
 @builtin("fn:filter(item()*, item()*)")
 def _filter(first: Items, last: Items) -> Items:
     function, values = _function_and_values(first, last)
@@ -142,9 +147,7 @@ define(
         ),
         "fn:remove(item()*, xs:integer)": lambda value, at: value[: at - 1] + value[at:] if at > 0 else value,
         "fn:deep-equal(item()*, item()*)": lambda left, right: list(map(_shape, left)) == list(map(_shape, right)),
-        "fn:for-each-pair(item()*, item()*, function(*))": lambda left, right, function: tuple(
-            [item for a, b in zip(left, right, strict=False) for item in apply(function, [(a,), (b,)])]
-        ),
+        "fn:map-pairs(function(*), item()*, item()*)": lambda function, left, right: _pairs(left, right, function),
         "fn:function-arity(function(*))": lambda function: getattr(function, "arity", None),
     }
 )

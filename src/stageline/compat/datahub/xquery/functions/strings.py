@@ -5,13 +5,18 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from stageline.compat.datahub.items import Item
+from lxml import etree
+
+from stageline.compat.datahub.items import Element, Item
+from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.errors import XQueryError
 from stageline.compat.datahub.xquery.functions.registry import builtin, by_elementpath, define
 from stageline.compat.datahub.xquery.model.atomics import Items, string
+from stageline.compat.datahub.xquery.model.building import add_text
 from stageline.compat.datahub.xquery.model.operators import require_codepoints
 from stageline.compat.datahub.xquery.model.standard import regex
 
+_FN = names.PREDEFINED["fn"]
 _SPACE = re.compile(r"[ \t\r\n]+")
 _REPLACEMENT = re.compile(r"\\[\\$]|\$[0-9]+|[\\$]")
 
@@ -78,6 +83,40 @@ def _tokenize(text: str | None, pattern: str | None = None, flags: str = "") -> 
         text, pattern = _normalize_space(text), " "
     compiled = _consuming(pattern, flags)
     return tuple(compiled.split(text)[:: compiled.groups + 1]) if text else ()
+
+
+@builtin("fn:analyze-string(xs:string?, xs:string, xs:string)")
+def _analyze_string(text: str | None, pattern: str, flags: str = "") -> Element:
+    text, at = text or "", 0
+    result = etree.Element(f"{{{_FN}}}analyze-string-result", nsmap={"s": _FN})
+
+    def add(name: str, start: int, end: int) -> Element:
+        child = etree.SubElement(result, f"{{{_FN}}}{name}")
+        child.text = text[start:end]
+        return child
+
+    for found in _consuming(pattern, flags).finditer(text):
+        if found.start() > at:
+            add("non-match", at, found.start())
+        _mark_groups(add("match", 0, 0), found, 0)
+        at = found.end()
+    if at < len(text):
+        add("non-match", at, len(text))
+    return result
+
+
+def _mark_groups(element: Element, found: re.Match[str], group: int) -> int:
+    """Fill an element with a group's text, and the groups inside it. Gives the number of the next group."""
+    (at, end), inner = found.span(group), group + 1
+    while inner <= found.re.groups and (found.start(inner) < end or not group):
+        if found.start(inner) < at:
+            inner += 1
+            continue
+        add_text(element, [found.string[at : found.start(inner)]])
+        at = found.end(inner)
+        inner = _mark_groups(etree.SubElement(element, f"{{{_FN}}}group", nr=str(inner)), found, inner)
+    add_text(element, [found.string[at:end]])
+    return inner
 
 
 @builtin("fn:compare(xs:string?, xs:string?, xs:string)")

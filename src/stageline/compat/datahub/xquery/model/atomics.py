@@ -159,7 +159,7 @@ def atom(item: Item) -> Item:
         return copy_json(value) if isinstance(value, dict | list) else value
     if kind is str or kind is int:
         return item
-    if kind is Attribute or kind is Text:
+    if isinstance(item, Attribute | Text):
         return Untyped(item.value)
     if kind is DocumentNode:
         return Untyped() if item.root is None else atom(item.root)

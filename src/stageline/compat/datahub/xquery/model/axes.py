@@ -13,6 +13,12 @@ Node = Item
 _URL = "document:"
 
 
+class Namespace(Attribute):
+    """A namespace node: `name` is the prefix."""
+
+    __slots__ = ()
+
+
 def top(document: DocumentNode) -> Node:
     """A document's top node. An lxml tree cannot point to our document node, so its URL says that it has one."""
     node = document.root
@@ -64,6 +70,11 @@ def attributes(node: Node) -> list[Node]:
     return [Attribute(name, value, node) for name, value in node.items()] if type(node) is Element else []
 
 
+def namespaces(node: Node) -> list[Node]:
+    declared = node.nsmap if type(node) is Element else {}
+    return [Namespace(prefix or "", namespace, node) for prefix, namespace in declared.items() if namespace]
+
+
 def descendants(node: Node) -> Iterator[Node]:
     pending = children(node)[::-1]
     while pending:
@@ -111,6 +122,7 @@ def _preceding(node: Node) -> Iterator[Node]:
 AXES: dict[str, Callable[[Node], Iterable[Node]]] = {
     "child": children,
     "attribute": attributes,
+    "namespace": namespaces,
     "self": lambda node: (node,),
     "descendant": descendants,
     "descendant-or-self": lambda node: (node, *descendants(node)),
@@ -132,7 +144,7 @@ def _place(node: Node) -> Hashable:
         return node.name, node.index
     if kind is Text:
         return "text", node.after
-    return node.name if kind is Attribute else node  # type: ignore[no-any-return]
+    return (kind, node.name) if isinstance(node, Attribute) else node
 
 
 def identity(node: Node) -> Hashable:
@@ -174,7 +186,11 @@ def in_order(nodes: Iterable[Node]) -> Items:
         at = pending.pop()
         if at.wanted:
             found.append(at.node)
-        places = map(_place, reversed(attributes(at.node) + children(at.node))) if len(at.below) > 1 else at.below
+        places = (
+            map(_place, reversed(namespaces(at.node) + attributes(at.node) + children(at.node)))
+            if len(at.below) > 1
+            else at.below
+        )
         pending += [at.below[place] for place in places if place in at.below]
     return tuple(found)
 

@@ -9,12 +9,7 @@ from stageline.compat.datahub.items import Attribute, DocumentNode, Element, Ite
 from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
 from stageline.compat.datahub.xquery.model import axes
 from stageline.compat.datahub.xquery.model.atomics import Items, atomize, shown, string
-
-
-class Namespace(Attribute):
-    """A namespace node: `name` is the prefix."""
-
-    __slots__ = ()
+from stageline.compat.datahub.xquery.model.axes import Namespace
 
 
 def joined(value: Items) -> str:

@@ -84,6 +84,9 @@ def sort_keys(values: list[Item], empty_greatest: bool = False) -> list[tuple[in
     if len(families) > 1:
         first, second, *_ = families.values()
         raise XQueryError("XDMP-COMPARE", f"{shown((first,))} cannot be put in order with {shown((second,))}")
+    for value in families.values():
+        if not isinstance(value, (str, Typed, *NUMBERS)):
+            raise XQueryError("XDMP-COMPARE", f"{shown((value,))} has no order")
     side = 1 if empty_greatest else -1
     return [(2 * side, 0) if v is None else (side, 0) if v != v else (0, _ordered(v)) for v in values]
 

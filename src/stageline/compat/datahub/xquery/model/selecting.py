@@ -18,14 +18,15 @@ from stageline.compat.datahub.xquery.model.atomics import shown
 from stageline.compat.datahub.xquery.model.axes import Node
 
 Select = Callable[[Node], list[Node]]
+_KINDS = {Element: "element", axes.Namespace: "namespace"}
 
 
 def name_of(node: Node) -> tuple[str, str] | None:
     """A node's namespace and local name."""
     if type(node) is JsonNode:
         return None if node.name is None else ("", node.name)
-    if type(node) is Element or type(node) is Attribute:
-        return names.split(node.name if type(node) is Attribute else node.tag)
+    if type(node) is Element or isinstance(node, Attribute):
+        return names.split(node.name if isinstance(node, Attribute) else node.tag)
     return ("", node.target) if hasattr(node, "target") else None
 
 
@@ -39,7 +40,7 @@ class NodeTest:
     inner: "NodeTest | None" = None
 
     def matches(self, item: Item) -> bool:
-        kind = "element" if type(item) is Element else items.node_kind(item)
+        kind = _KINDS.get(type(item)) or items.node_kind(item)
         if self.kind == "name":
             if kind != "element" and (type(item) is not JsonNode or item.name is None or kind == "array"):
                 return False
@@ -68,6 +69,8 @@ def selector(axis: str, test: NodeTest, enough: int | None = None) -> Select:
     """A step without its predicates. Nodes come in the axis's own direction, and it may stop once it has `enough`."""
     if axis == "attribute":
         return _attribute(test)
+    if test.kind == "name" and axis == "namespace":
+        test = NodeTest("namespace", None, test.local)
     if test.kind == "name" and axis == "child":
         return _named_children(test)
     if test.kind == "name" and axis == "descendant":

@@ -29,7 +29,7 @@ _NEVER_CHAINED = (_PRECEDENCE["="], _PRECEDENCE["to"])
 _TYPE_OPERATORS = (("cast", "as"), ("castable", "as"), ("treat", "as"), ("instance", "of"))
 _AXES = frozenset(
     "child descendant attribute self descendant-or-self following-sibling following "
-    "parent ancestor preceding-sibling preceding ancestor-or-self".split()
+    "namespace parent ancestor preceding-sibling preceding ancestor-or-self".split()
 )
 _NAMED_CONSTRUCTORS = frozenset({"element", "attribute", "processing-instruction", "namespace"})
 _CONSTRUCTORS = JSON_KINDS | {"document", "text", "comment", "binary"}

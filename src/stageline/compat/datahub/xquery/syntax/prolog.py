@@ -40,7 +40,8 @@ def _module(parser: Parser) -> tree.Module:
         s.expect(";")
     if module.namespace is None:
         module.body = parser.expression()
-        s.take(";")
+        if s.take(";") and s.token:
+            s.fail("several statements in one query are not supported")
     if s.token:
         s.expected("the end of the query" if module.body else '"declare"')
     return module

@@ -44,6 +44,8 @@ def _item_type(s: Scanner) -> tree.ItemType:
         s.expect(")")
         return item
     at, word = s.at, s.name()
+    if word.startswith("schema-") and s.token == "(":
+        s.fail(f"{word}() is not supported", at)
     if word not in KINDS | {"item", "empty-sequence", "function"} or not s.take("("):
         return tree.ItemType(at, "atomic", word)
     item = tree.ItemType(at, word)
