@@ -186,11 +186,9 @@ def in_order(nodes: Iterable[Node]) -> Items:
         at = pending.pop()
         if at.wanted:
             found.append(at.node)
-        places = (
-            map(_place, reversed(namespaces(at.node) + attributes(at.node) + children(at.node)))
-            if len(at.below) > 1
-            else at.below
-        )
+        places: Iterable[Hashable] = at.below
+        if len(at.below) > 1:
+            places = map(_place, reversed(namespaces(at.node) + attributes(at.node) + children(at.node)))
         pending += [at.below[place] for place in places if place in at.below]
     return tuple(found)
 
