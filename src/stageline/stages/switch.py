@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from stageline.core.checking import Checker
 from stageline.core.component import Config
@@ -15,7 +15,9 @@ class Case(Config):
     """One branch."""
 
     when: Expression | None = Field(None, description="Which records take it. Leave it out of the last, for the rest.")
-    stages: list[Annotated[Any, Verbatim()]] = Field([], description="What is done to them.")
+    stages: list[Annotated[Any, Verbatim(), WithJsonSchema({"x-component": "stage"})]] = Field(
+        [], description="What is done to them."
+    )
 
 
 class Switch(Stage):
@@ -27,9 +29,11 @@ class Switch(Stage):
           branches:
             - when: record.total > 100
               stages:
-                - {type: javascript, script: "function transform(r, out) { out.emit({size: 'large'}); }"}
+                - {type: set_fields, fields: {size: large}}
+            - stages:
+                - {type: set_fields, fields: {size: small}}
         input: [{total: 500}, {total: 5}]
-        output: [{size: large}, {total: 5}]
+        output: [{total: 500, size: large}, {total: 5, size: small}]
     """
 
     class Config(StageConfig):
