@@ -24,7 +24,7 @@ def check_declarations(component: type[Component]) -> None:
 
 
 def check_example(component: type[Component]) -> None:
-    """Assert that a stage's example gives its `output`. For other components, that it has only their keys.
+    """Assert that a stage's example gives its `output`. Of one with no `input`, that its keys are right.
 
     A stage's example has `stage`, `input` and `output`. It may have `resources`, `params`, `files` (text by name) and
     `replies` (JSON by URL, for `http` resources).
@@ -32,7 +32,7 @@ def check_example(component: type[Component]) -> None:
     example = Document.read(Path(f"{component.type_name}.yaml"), textwrap.dedent(component.example)).data
     assert component.kind in example, f'the example of {component.__name__} has no "{component.kind}"'
     properties = example[component.kind] or {}
-    if not issubclass(component, Stage):
+    if not issubclass(component, Stage) or "input" not in example:
         schema, shared = entry_of(component)["schema"], SHARED_KEYS.get(component.kind)
         unknown = properties.keys() - {"type", *schema["properties"], *(shared.model_fields if shared else ())}
         absent = set(schema.get("required", ())) - properties.keys()
