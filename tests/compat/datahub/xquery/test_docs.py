@@ -8,7 +8,14 @@ from stageline.compat.datahub.xquery.modules import Library
 def test_the_page_lists_every_function(repository):
     rows = re.findall(r"^\| `(\w+)` \| ([\w, -]+) \|$", (repository / "docs/xquery.md").read_text(), re.MULTILINE)
     listed = {f"{prefix}:{name}" for prefix, found in rows for name in found.split(", ")}
-    assert listed ^ BUILTINS.keys() == {"fn:position", "fn:last", "fn:function-lookup", "xdmp:set", "xdmp:rethrow", "xdmp:function"}
+    assert listed ^ BUILTINS.keys() == {
+        "fn:position",
+        "fn:last",
+        "fn:function-lookup",
+        "xdmp:set",
+        "xdmp:rethrow",
+        "xdmp:function",
+    }
 
 
 def test_its_example_compiles(repository):

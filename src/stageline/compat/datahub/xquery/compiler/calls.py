@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
+from typing import Any
 
 from stageline.compat.datahub.functions import FUNCTIONS
-from stageline.compat.datahub.items import Item, Stream, sequence
+from stageline.compat.datahub.items import Item, Stream
 from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler import stored
 from stageline.compat.datahub.xquery.compiler.operations import caster
@@ -29,18 +30,20 @@ class Body:
     def __init__(self, function: tree.Function, scope: Scope) -> None:
         scope, self._parameters = replace(scope, focus=None), []
         label = function.name or "the inline function"
-        for parameter in function.parameters:
+        for place, parameter in enumerate(function.parameters):
             scope, slot = scope.bind(parameter.name, parameter.at)
             subject = f"${parameter.name} of {label}"
-            self._parameters.append((slot, scope.type(parameter.type).converter(subject) if parameter.type else None))
+            self._parameters.append(
+                (place, slot, scope.type(parameter.type).converter(subject) if parameter.type else None)
+            )
         self.scope = scope
         self.code = scope.checked(
             compiled(function.body, scope), function.result, f"the result of {label}", function.at
         )
 
     def enter(self, frame: Frame, arguments: list[Items]) -> Frame:
-        for (slot, convert), value in zip(self._parameters, arguments, strict=True):
-            frame[slot] = convert(value) if convert else value
+        for place, slot, convert in self._parameters:
+            frame[slot] = convert(arguments[place]) if convert else arguments[place]
         return frame
 
 
@@ -85,7 +88,8 @@ def _arities(function: Callable[..., Item]) -> range:
     return range(sum(p.default is p.empty for p in positional), most + 1)
 
 
-def _shared(name: str, arity: int, scope: Scope) -> Callable[[list[Items]], Item] | None:
+def _shared(name: str, arity: int, scope: Scope, lazily: bool = False) -> Callable[[list[Items]], Any] | None:
+    """One of the hub's functions. What it reads from the store stays unread if it is called `lazily`."""
     function, hub = FUNCTIONS.get(name), scope.module.library.hub
     if function is None or name in _SPECIAL or arity not in _arities(function):
         return None
@@ -93,15 +97,20 @@ def _shared(name: str, arity: int, scope: Scope) -> Callable[[list[Items]], Item
     def call(arguments: list[Items]) -> Item:
         if hub is None:
             raise Uncatchable("", f"{name} cannot be used in an XPath expression")
-        return function(hub, *[value[0] if len(value) == 1 else value or None for value in arguments])
+        given: list[Item] = [hub]
+        for value in arguments:
+            given.append(value[0] if len(value) == 1 else value or None)
+        result = function(*given)
+        if type(result) is Stream:
+            return result if lazily else tuple(result)
+        return result if type(result) is tuple else () if result is None else (result,)
 
     return call
 
 
 def _builtin(name: str, arity: int, scope: Scope) -> Builtin | None:
     if name in CAST_TARGETS and name != "sem:iri" and arity == 1:
-        convert = caster(name, scope)
-        return Builtin(name, lambda value: None if value is None else convert(value), ["xs:anyAtomicType?"])
+        return Builtin(name, caster(name, scope), ["xs:anyAtomicType?"])
     found = BUILTINS.get(name)
     return found if found and arity in found.arities else None
 
@@ -114,9 +123,7 @@ def find(name: str, written: str, arity: int, scope: Scope) -> Invoke | None:
     known = names.conventional(name) or ""
     if builtin := _builtin(known, arity, scope):
         return _mapped(builtin.invoker(arity), builtin.singular(arity)) if mapping else builtin.invoker(arity)
-    if shared := _shared(known, arity, scope):
-        return lambda arguments: sequence(shared(arguments))
-    return None
+    return _shared(known, arity, scope)
 
 
 def function_name(written: str, at: int, arity: int, scope: Scope) -> str:
@@ -189,11 +196,10 @@ def _call_stream(expr: tree.Call, scope: Scope) -> Callable[[Frame], Iterable[It
     declared = scope.module.function(name, arity, expr.name)
     if declared and not partial and not (scope.module.tree.mapping and any(declared.singular)):
         return _calling(declared.stream, [compiled(argument, scope) for argument in expr.arguments], scope, expr.at)
-    shared = None if declared or partial or known in BUILTINS else _shared(known, arity, scope)
+    shared = None if declared or partial or known in BUILTINS else _shared(known, arity, scope, lazily=True)
     if shared is None:
         return _call(expr, scope)
-    call = _calling(shared, [compiled(argument, scope) for argument in expr.arguments], scope, expr.at)
-    return lambda frame: value if isinstance(value := call(frame), Stream) else sequence(value)
+    return _calling(shared, [compiled(argument, scope) for argument in expr.arguments], scope, expr.at)
 
 
 @compiled.register

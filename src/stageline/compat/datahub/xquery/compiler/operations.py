@@ -1,6 +1,8 @@
 """Literals, variables and operators."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
+from operator import itemgetter
 
 from stageline.compat.datahub.items import Item
 from stageline.compat.datahub.xquery import names
@@ -45,8 +47,7 @@ def _literal(expr: tree.Literal, scope: Scope) -> Code:
 def _variable(expr: tree.Variable, scope: Scope) -> Code:
     name = scope.expand(expr.name, expr.at)
     if name in scope.variables:
-        slot = scope.variables[name]
-        return lambda frame: frame[slot]
+        return itemgetter(scope.variables[name])
     if found := scope.module.variable(name, expr.name):
         return found.value
     if names.split(name)[0] in (*scope.module.server_namespaces, names.PREDEFINED["cts"]):
@@ -110,9 +111,10 @@ def caster(target: str, scope: Scope) -> Callable[[Item], Item]:
         return atomics.caster(target)
 
     def qname(value: Item) -> Item:
-        if isinstance(value, QName):
-            return value
-        text = string(value).strip()
+        return value if value is None or isinstance(value, QName) else parsed(string(value).strip())
+
+    @lru_cache(256)
+    def parsed(text: str) -> QName:
         prefix, _, local = text.rpartition(":")
         atomics.cast(local, "xs:NCName")
         return QName.of(scope.resolve(text, scope.prefixes.get("")), prefix)

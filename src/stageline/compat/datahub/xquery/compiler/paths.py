@@ -167,7 +167,7 @@ class _ExpressionStep:
         return axes.in_order(found), False
 
 
-def _steps(expr: tree.Path, scope: Scope) -> Callable[[Frame, Nodes], Items]:
+def _steps(expr: tree.Path, start: Code, scope: Scope) -> Code:
     steps: list[_AxisStep | _ExpressionStep] = []
     for written in expr.steps:
         step = _AxisStep(written, scope) if isinstance(written, tree.Step) else _ExpressionStep(written, scope)
@@ -182,7 +182,8 @@ def _steps(expr: tree.Path, scope: Scope) -> Callable[[Frame, Nodes], Items]:
     ]
     locate = scope.locator(expr.at)
 
-    def walk(frame: Frame, nodes: Nodes) -> Items:
+    def walk(frame: Frame) -> Items:
+        nodes: Nodes = start(frame)
         apart = False
         try:
             for step, select in plan:
@@ -202,8 +203,7 @@ def _path(expr: tree.Path, scope: Scope) -> Code:
     if _by_document(expr, scope):
         stream = _path_stream(expr, scope)
         return lambda frame: tuple(stream(frame))
-    start, walk = compiled(expr.start, scope), _steps(expr, scope)
-    return lambda frame: walk(frame, start(frame))
+    return _steps(expr, compiled(expr.start, scope), scope)
 
 
 @compiled.register
@@ -224,5 +224,6 @@ def _path_stream(expr: tree.Path, scope: Scope) -> Callable[[Frame], Iterable[It
     """A path over many stored documents holds one of them at a time."""
     if not _by_document(expr, scope):
         return _path(expr, scope)
-    start, walk = stored.documents(expr.start, scope, steps=expr.steps), _steps(expr, scope)
-    return lambda frame: (item for document in start(frame) for item in walk(frame, (document,)))
+    start, slot = stored.documents(expr.start, scope, steps=expr.steps), scope.layout.take()
+    walk = _steps(expr, lambda frame: (frame[slot],), scope)
+    return lambda frame: (item for frame[slot] in start(frame) for item in walk(frame))

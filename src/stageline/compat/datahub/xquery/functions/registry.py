@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from stageline.compat.datahub.items import Item
@@ -16,20 +17,27 @@ _Code = Callable[[list[Any]], Items]
 
 
 @cache
-def _converter(declared: str, subject: str) -> Callable[[Items], Any]:
-    """From an argument's sequence to what the Python function takes."""
-    if declared == "item()*":
-        return tuple
+def _type(declared: str) -> Type:
     name = declared.rstrip("?*+")
     item = NodeTest(name[:-2]) if name in ("node()", "element()", "binary()") else name.partition("(")[0]
-    wanted = Type(item, declared[len(name) :], declared)
-    convert, classes = wanted.converter(subject, "XDMP-ARGTYPE"), wanted.classes
-    if wanted.most > 1:
-        return convert
+    return Type(item, declared[len(name) :], declared)
 
-    def one(value: Items) -> Item:
-        if len(value) == 1 and type(value[0]) in classes:
-            return value[0]
+
+def _reader(argument: _Code, declared: str, subject: str) -> Callable[[list[Any]], Any]:
+    """Evaluates an argument, and gives it as the Python function takes it."""
+    if declared == "item()*":
+        return argument
+    wanted = _type(declared)
+    convert, classes, atomized = wanted.converter(subject, "XDMP-ARGTYPE"), wanted.classes, wanted.atomized
+    if wanted.most > 1:
+        return lambda frame: convert(argument(frame))
+
+    def one(frame: list[Any]) -> Item:
+        value = argument(frame)
+        if len(value) == 1:
+            item = value[0]
+            if type(item) in classes or (atomized and type(item := atomized(item)) in classes):
+                return item
         value = convert(value)
         return value[0] if value else None
 
@@ -60,37 +68,32 @@ class Builtin:
     def _types(self, arity: int) -> list[str]:
         return [self.types[min(place, len(self.types) - 1)] for place in range(arity)]
 
-    def _converters(self, arity: int) -> list[Callable[[Items], Any]]:
-        return [_converter(kind, f"argument {n} of {self.name}") for n, kind in enumerate(self._types(arity), 1)]
-
     def singular(self, arity: int) -> list[bool]:
         return [kind[-1] not in "?*+" for kind in self._types(arity)]
 
     def invoker(self, arity: int) -> Callable[[list[Items]], Items]:
-        function, converters = self.function, self._converters(arity)
+        """The function of arguments that are evaluated already."""
+        return self.call([itemgetter(place) for place in range(arity)], lambda error: error)
 
-        def invoke(arguments: list[Items]) -> Items:
-            result = function(*[convert(value) for convert, value in zip(converters, arguments, strict=True)])
-            return result if type(result) is tuple else () if result is None else (result,)
-
-        return invoke
-
-    def call(self, arguments: list[_Code], locate: Callable[[Exception], Exception]) -> _Code:
+    def call(self, arguments: Sequence[_Code], locate: Callable[[Exception], Exception]) -> _Code:
         """A call in compiled code. This is the interpreter's hottest path, so the usual arities build no list."""
         function, arity = self.function, len(arguments)
-        pairs = list(zip(self._converters(arity), arguments, strict=True))
-        (first, a), (second, b), (third, c) = (pairs + [(tuple, tuple)] * 3)[:3]
+        readers = [
+            _reader(argument, declared, f"argument {number} of {self.name}")
+            for number, (argument, declared) in enumerate(zip(arguments, self._types(arity), strict=True), 1)
+        ]
+        first, second, third = [*readers, tuple, tuple, tuple][:3]
 
         def run(frame: list[Any]) -> Items:
             try:
                 if arity == 1:
-                    result = function(first(a(frame)))
-                elif arity == 2:
-                    result = function(first(a(frame)), second(b(frame)))
+                    result = function(first(frame))
                 elif arity == 3:
-                    result = function(first(a(frame)), second(b(frame)), third(c(frame)))
+                    result = function(first(frame), second(frame), third(frame))
+                elif arity == 2:
+                    result = function(first(frame), second(frame))
                 else:
-                    result = function(*[convert(argument(frame)) for convert, argument in pairs])
+                    result = function(*[read(frame) for read in readers])
             except Exception as error:
                 raise locate(error) from None
             return result if type(result) is tuple else () if result is None else (result,)

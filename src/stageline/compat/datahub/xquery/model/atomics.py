@@ -110,15 +110,15 @@ def shown(value: Items) -> str:
 def string(item: Item) -> str:
     """The string value of one item."""
     kind = type(item)
-    if kind is str:
-        return item  # type: ignore[no-any-return]
+    if kind is str or kind is Untyped or kind is int:
+        return str(item)
     if kind is Element:
         return "".join(item.itertext()) if len(item) else item.text or ""
     if kind is JsonNode:
         return "" if item.value is None else string(item.value)
     if kind is bool:
         return "true" if item else "false"
-    if kind is int or isinstance(item, str):
+    if isinstance(item, str):
         return str(item)
     if kind is Decimal:
         return _plain(item)
@@ -156,7 +156,7 @@ def atom(item: Item) -> Item:
         value = item.value
         if type(value) is str:
             return Untyped(value)
-        return copy_json(value) if isinstance(value, dict | list) else value
+        return copy_json(value) if type(value) is dict or type(value) is list else value
     if kind is str or kind is int:
         return item
     if isinstance(item, Attribute | Text):
@@ -228,7 +228,8 @@ def _boolean(value: Item) -> bool:
 
 def _integer_in(lowest: float, highest: float) -> Callable[[Item], int]:
     def integer(value: Item) -> int:
-        number = int(_lexical(value, _INTEGER))
+        is_plain = type(value) is int or (type(value) is Untyped and value.isdigit() and value.isascii())
+        number = int(value if is_plain else _lexical(value, _INTEGER))
         if not lowest <= number <= highest:
             raise ValueError
         return number
@@ -257,12 +258,12 @@ CAST_TARGETS = CASTS.keys() | STRING_TYPES | OTHER_TYPES
 
 @cache
 def caster(target: str) -> Callable[[Item], Item]:
-    """The cast of an atomic value to a type of `CAST_TARGETS`."""
+    """The cast of an atomic value to a type of `CAST_TARGETS`. Nothing stays nothing."""
     convert = CASTS.get(target) or lru_cache(4096, typed=True)(lambda value: _by_elementpath(value, target))
 
     def cast_to(value: Item) -> Item:
         try:
-            return convert(value)
+            return None if value is None else convert(value)
         except (ValueError, TypeError, KeyError, ArithmeticError, XQueryError):
             raise XQueryError("XDMP-CAST", f"{shown((value,))} cannot be cast to {target}") from None
 

@@ -70,7 +70,9 @@ class Function:
         self.arity = arity
 
     def __call__(self, *arguments: Item) -> Item:
-        return single(in_request(apply, self, [sequence(argument) for argument in arguments]))
+        given = list(map(sequence, arguments))
+        result = in_request(apply, self, given) if REQUEST.get() is None else apply(self, given)
+        return result[0] if len(result) == 1 else result or None
 
 
 def apply(function: Item, arguments: list[Items]) -> Items:

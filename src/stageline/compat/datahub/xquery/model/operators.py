@@ -136,6 +136,8 @@ def number(value: Item) -> Item:
 
 
 def calculate(symbol: str, left: Item, right: Item) -> Item:
+    if type(left) is int and type(right) is int:
+        return ARITHMETIC[symbol](left, right)
     left, right = number(left), number(right)
     kinds = type(left), type(right)
     if kinds[0] in NUMBERS and kinds[1] in NUMBERS:

@@ -103,7 +103,8 @@ def _attribute(test: NodeTest) -> Select:
 def _members(node: JsonNode) -> list[Node]:
     if not isinstance(node.value, list):
         return [node]
-    return [member for child in axes.children(node) for member in _members(child)]
+    found = axes.children(node)
+    return [member for child in found for member in _members(child)] if list in map(type, node.value) else found
 
 
 def _json_children(node: Node, test: NodeTest) -> Iterable[Node]:

@@ -33,6 +33,15 @@ _CLASSES: dict[str, tuple[type, ...]] = {
 _NODE_CLASSES = {"node": items.NODES, "element": (items.Element,), "document": (items.DocumentNode,)}
 
 
+def _text_of_node(item: Item) -> Item:
+    if type(item) is JsonNode:
+        return item.value
+    return atomics.string(item) if type(item) in (items.Element, items.Attribute, Untyped) else item
+
+
+_ATOMIZED = {"xs:anyAtomicType": atom, "xs:string": _text_of_node}
+
+
 def named_test(name: str) -> Test | None:
     """The test for an atomic type or one of MarkLogic's own, if there is such a type."""
     if name in _CLASSES:
@@ -57,12 +66,14 @@ class Type:
         self.test: Test
         self.classes: frozenset[type] = frozenset()
         """Every object of one of these classes passes `test`."""
+        self.atomized = _ATOMIZED.get(item) if isinstance(item, str) else None
+        """A shortcut for the commonest conversions. It holds if what it gives is of one of `classes`."""
         if isinstance(item, NodeTest):
             self.test = item.matches
             self.classes = frozenset(_NODE_CLASSES.get(item.kind, ()) if item == NodeTest(item.kind) else ())
         elif item == "item":
             self.test = lambda _: True
-            self.classes = frozenset(items.NODES).union(*_CLASSES.values())
+            self.classes = frozenset(items.NODES).union(*_CLASSES.values()) if self.most else frozenset()
         else:
             self.test = named_test(item) or callable
             self.classes = frozenset(_CLASSES.get(item, ()))
@@ -75,7 +86,9 @@ class Type:
         classes, test, fewest, most = self.classes, self.test, self.fewest, self.most
 
         def convert(value: Items) -> Items:
-            if len(value) == 1 and type(value[0]) in classes:
+            if (len(value) == 1 and type(value[0]) in classes) or not (value or fewest):
+                return value
+            if classes.issuperset(map(type, value)) and fewest <= len(value) <= most:
                 return value
             result = value
             if not all(map(test, value)):
