@@ -1,4 +1,4 @@
-"""The `lookup` resource: a table in memory, from a file, a SQLite database or inline entries."""
+"""The `lookup` resource: a table in memory, from a file or inline entries, or a table in a database."""
 
 import os
 import sqlite3
@@ -11,14 +11,15 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from stageline.connectors.files.compression import decompressing, split_compression
-from stageline.connectors.files.input_file import find_files
+from stageline.connectors.files.input_file import InputFile, find_files
 from stageline.connectors.files.source import FileSource
 from stageline.connectors.formats.options import ReadOptions
+from stageline.connectors.sql.options import Credentials, DatabaseUrl
 from stageline.core import codec
 from stageline.core.checking import Checker
 from stageline.core.context import Context
 from stageline.core.errors import FatalError, RecordError, StagelineError, describe, suggest
-from stageline.core.properties import Code, Duration, Location, shown
+from stageline.core.properties import Code, Duration, Location, is_url, shown
 from stageline.core.records import Record
 from stageline.core.resource import Lookup, key_text, own_copy
 
@@ -29,7 +30,7 @@ Rows = tuple[Sequence[Record], Callable[[int], str]]
 
 
 class TableLookup(Lookup):
-    """Values by key, held in memory: from CSV, JSON, JSON lines, SQLite or inline entries."""
+    """Values by key: from a file or inline entries, held in memory, or from a database, asked in batches and cached."""
 
     type_name = "lookup"
     tags = ("lookup", "join")
@@ -40,32 +41,39 @@ class TableLookup(Lookup):
           value: name
     """
 
-    class Config(ReadOptions):
+    class Config(ReadOptions, Credentials):
         path: Location | None = Field(
             None, description="The file of rows. A JSON object needs no `key`: it is the table."
         )
         entries: dict[Any, Any] | list[dict[str, Any]] | None = Field(
             None, description="The table, or its rows, inline."
         )
+        url: DatabaseUrl | None = Field(
+            None, description="A database to ask for the keys that are needed, as for `sql`."
+        )
         key: str | None = Field(None, description="The column that holds the keys.")
         value: str | None = Field(None, description="The column that holds the values. The default is the whole row.")
-        table: str | None = Field(None, description="SQLite: the table to read.")
-        query: Code | None = Field(None, description="SQLite: a query, in place of `table`.")
+        table: str | None = Field(None, description="For a database: the table to read.")
+        query: Code | None = Field(None, description="For a database: a query, in place of `table`.")
+        parameters: dict[str, Any] = Field({}, description="The values of the query's :name parameters.")
+        cache_size: int = Field(100_000, ge=0, description="With `url`: how many keys each worker remembers.")
         on_duplicate: Literal["fail", "first", "last"] = Field(
             "fail", description="For a key with two different values."
         )
-        refresh: Duration | None = Field(None, description="How often to load it again, if the file has changed.")
+        refresh: Duration | None = Field(
+            None, description="How often to load a changed file again, or to forget what a database said."
+        )
 
         @model_validator(mode="after")
         def _is_complete(self) -> Self:
-            if (self.path is None) == (self.entries is None):
-                raise ValueError('give either "path" or "entries"')
+            if (self.path, self.entries, self.url).count(None) != 2:
+                raise ValueError('give one of "path", "entries" and "url"')
             is_mapping = isinstance(self.entries, dict) or split_compression(self.path or "")[0].lower().endswith(
                 ".json"
             )
             if self.key is None and not is_mapping and self.format != "json":
                 raise ValueError('"key" is required')
-            if self.is_sqlite and (self.table is None) == (self.query is None):
+            if (self.is_sqlite or self.url) and (self.table is None) == (self.query is None):
                 raise ValueError('give either "table" or "query"')
             return self
 
@@ -78,25 +86,39 @@ class TableLookup(Lookup):
     config: Config
 
     def check(self, checker: Checker) -> None:
-        if self.config.path:
-            checker.depends_on(Path(self.config.path), code=False)
+        if self.config.path and not is_url(self.config.path):
+            checker.depends_on(Path(self.config.path), code=self.config.refresh is None)
 
     def open(self, context: Context) -> None:
+        self._database = None
+        if self.config.url:
+            from stageline.connectors.sql.lookup import SqlLookup
+
+            self._database = SqlLookup(self.config, context)
+            return
         self._stamp = self._file_stamp()
         self._table = self._load()
         self._next_look = time.monotonic() + (self.config.refresh or 0)
 
     def lookup(self, *keys: Any) -> Any:
-        if len(keys) == 1 and type(keys[0]) is str and self.config.refresh is None:
+        if len(keys) == 1 and type(keys[0]) is str and self.config.refresh is None and self._database is None:
             value = self._table.get(keys[0])
             return value if type(value) is str else own_copy(value)
         return super().lookup(*keys)
 
     def get_many(self, keys: Sequence[str]) -> Mapping[str, Any]:
-        table = self.table()
+        if self._database:
+            return self._database.get_many(keys)
+        table = self.table() or {}
         return {key: table[key] for key in keys if key in table}
 
-    def table(self) -> Mapping[str, Any]:
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+
+    def table(self) -> Mapping[str, Any] | None:
+        if self._database:
+            return None
         if self.config.refresh and time.monotonic() >= self._next_look:
             try:
                 if (stamp := self._file_stamp()) != self._stamp:
@@ -112,7 +134,10 @@ class TableLookup(Lookup):
     def _file_stamp(self) -> object:
         path = self.config.path
         paths = [path, f"{path}-wal"] if path and os.path.exists(f"{path}-wal") else [path] if path else []
-        return [find_files(each, self.context.environment.folder) for each in paths]
+        return list(map(self._files, paths))
+
+    def _files(self, path: str) -> list[InputFile]:
+        return find_files(path, self.context.environment.folder, self.config.storage)
 
     def _load(self) -> dict[str, Any]:
         config = self.config
@@ -148,7 +173,7 @@ class TableLookup(Lookup):
 
     def _mapping(self) -> Mapping[Any, Any]:
         content: Any = self.config.entries
-        for file in find_files(self.config.path, self.context.environment.folder) if self.config.path else ():
+        for file in self._files(self.config.path) if self.config.path else ():
             with file.open() as stream:
                 data = decompressing(stream, file.compression).read()
             try:
@@ -169,7 +194,7 @@ class TableLookup(Lookup):
         elif config.is_sqlite:
             table = '"' + (config.table or "").replace('"', '""') + '"'
             with closing(sqlite3.connect(f"{Path(config.path or '').as_uri()}?mode=ro", uri=True)) as database:
-                cursor = database.execute(config.query or f"select * from {table}")
+                cursor = database.execute(config.query or f"select * from {table}", config.parameters)
                 names = [column[0] for column in cursor.description]
                 while rows := cursor.fetchmany(10_000):
                     yield (

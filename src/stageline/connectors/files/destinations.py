@@ -52,15 +52,9 @@ class Destination:
     def publish(self) -> None:
         """Make the output visible."""
 
-    def assembled(self, payloads: Callable[[], Iterator[Any]], previous: BinaryIO | None) -> Iterator[bytes]:
-        """The finished file of a format that does not stream, compressed."""
-        pending = bytearray()
-        for data in self.encoder.assemble(payloads, previous and decompressing(previous, self.compression)):
-            pending += data
-            if len(pending) >= _COMPRESSED_PIECE:
-                yield compress(bytes(pending), self.compression)
-                pending.clear()
-        yield compress(bytes(pending), self.compression)
+    def ready(self) -> bool:
+        """Whether this is a good moment to commit."""
+        return True
 
 
 class Stream(Destination):
@@ -73,11 +67,11 @@ class Stream(Destination):
         self.spool = None if self.encoder.streams else self.cleanup.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
 
     def write(self, payload: Any) -> None:
-        _write_all(self.spool or self.file, _framed(payload) if self.spool else payload)
+        _write_all(self.spool or self.file, framed(payload) if self.spool else payload)
 
     def publish(self) -> None:
         if spool := self.spool:
-            for data in self.assembled(lambda: _frames(spool), None):
+            for data in assembled(self.encoder, self.compression, lambda: frames(spool), None):
                 _write_all(self.file, data)
 
 
@@ -101,7 +95,7 @@ class Replacement(Destination):
         self._flush: Future[None] | None = None
         with suppress(OSError):
             shutil.copymode(path, self.spool_path)
-        _sync_folder(path)
+        sync_folder(path)
         self.cleanup.callback(self._remove_if_empty)
 
     def _remove_if_empty(self) -> None:
@@ -109,7 +103,7 @@ class Replacement(Destination):
             self.spool_path.unlink(missing_ok=True)
 
     def write(self, payload: Any) -> None:
-        data = payload if self.encoder.streams else _framed(payload)
+        data = payload if self.encoder.streams else framed(payload)
         _write_all(self.spool, data)
         self.length += len(data)
         if self.length - self._flushed > _FLUSH_BYTES and not (self._flush and self._flush.running()):
@@ -138,7 +132,7 @@ class Replacement(Destination):
             with open(self.staged_path, "wb", buffering=0) as staged, ExitStack() as stack:
                 shutil.copymode(self.spool_path, self.staged_path)
                 previous = stack.enter_context(open(self.path, "rb")) if self.append and self.path.exists() else None
-                for data in self.assembled(lambda: _frames(self.spool), previous):
+                for data in assembled(self.encoder, self.compression, lambda: frames(self.spool), previous):
                     _write_all(staged, data)
                 os.fsync(staged.fileno())
         self.finished = True
@@ -148,7 +142,7 @@ class Replacement(Destination):
         with suppress(FileNotFoundError):
             os.replace(self.spool_path if self.encoder.streams else self.staged_path, self.path)
         self.spool_path.unlink(missing_ok=True)
-        _sync_folder(self.path)
+        sync_folder(self.path)
 
 
 class Extension(Destination):
@@ -177,7 +171,7 @@ class Extension(Destination):
             self.owner_path.write_text(self.owner)
         if self.length and not compression and os.pread(descriptor, 1, self.length - 1) not in b"\r\n":
             self.write(b"\n")
-        _sync_folder(path)
+        sync_folder(path)
         self.cleanup.callback(self._drop_uncommitted)
 
     def write(self, payload: Any) -> None:
@@ -204,12 +198,27 @@ def hidden_files(path: Path, name: str) -> tuple[Path, Path]:
     return path.with_name(f"{stem}.part"), path.with_name(f"{stem}.new")
 
 
-def _framed(payload: Any) -> bytes:
+def assembled(
+    encoder: Encoder, compression: str | None, payloads: Callable[[], Iterator[Any]], previous: BinaryIO | None
+) -> Iterator[bytes]:
+    """The finished file of a format that does not stream, compressed."""
+    pending = bytearray()
+    for data in encoder.assemble(payloads, previous and decompressing(previous, compression)):
+        pending += data
+        if len(pending) >= _COMPRESSED_PIECE:
+            yield compress(bytes(pending), compression)
+            pending.clear()
+    yield compress(bytes(pending), compression)
+
+
+def framed(payload: Any) -> bytes:
+    """A payload as it is kept in a spool."""
     data = msgspec.msgpack.encode(payload)
     return _LENGTH.pack(len(data)) + data
 
 
-def _frames(spool: BinaryIO) -> Iterator[Any]:
+def frames(spool: BinaryIO) -> Iterator[Any]:
+    """The payloads in a spool."""
     spool.seek(0)
     while header := spool.read(_LENGTH.size):
         yield msgspec.msgpack.decode(spool.read(*_LENGTH.unpack(header)))
@@ -221,7 +230,8 @@ def _write_all(file: BinaryIO, data: bytes) -> None:
         rest = rest[file.write(rest) or 0 :]
 
 
-def _sync_folder(path: Path) -> None:
+def sync_folder(path: Path) -> None:
+    """Make the entry of `path` in its folder durable."""
     descriptor = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(descriptor)

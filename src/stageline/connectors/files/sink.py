@@ -1,30 +1,46 @@
 """The `file` sink."""
 
+import hashlib
 import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from urllib.parse import quote
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
-from stageline.connectors.files.compression import compress, split_compression
+from stageline.connectors.files.compression import compress, decompressing, split_compression
 from stageline.connectors.files.destinations import Destination, Extension, Replacement, Stream, Token, hidden_files
 from stageline.connectors.files.feed import is_utf8
+from stageline.connectors.files.folders import LocalFolder, RemoteFolder
+from stageline.connectors.files.parts import Parts, Roll, Share, Stored
+from stageline.connectors.files.upload import Upload
 from stageline.connectors.formats.base import Encoder, format_of
 from stageline.connectors.formats.options import WriteOptions
+from stageline.connectors.templates import check_templates, filler
+from stageline.core import codec
 from stageline.core.batch import Batch
 from stageline.core.checking import Checker
 from stageline.core.context import Context
-from stageline.core.errors import UsageError
-from stageline.core.properties import Location
+from stageline.core.errors import RecordError, UsageError
+from stageline.core.part_sink import PartSink
+from stageline.core.per_record import Computed
+from stageline.core.properties import Location, is_url
+from stageline.core.records import FieldPath
 from stageline.core.results import Results
-from stageline.core.sink import Sink
+from stageline.core.sink import Rejection
+
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_LONGEST_NAME = 255
 
 
-class FileSink(Sink):
-    """Write records to a file, which appears whole or not at all: JSON lines, JSON, CSV, TSV, plain lines and more."""
+class FileSink(PartSink):
+    """Write records to a file, or to a folder of parts: JSON lines, JSON, CSV, TSV, plain lines, Parquet or Avro."""
 
     type_name = "file"
-    tags = ("file", "csv", "json")
+    tags = ("file", "csv", "json", "parquet", "avro", "s3")
     example = """
         sink:
           path: out/orders.csv.gz
@@ -32,66 +48,207 @@ class FileSink(Sink):
     may_reject = False
 
     class Config(WriteOptions):
-        path: Location = Field(description="The file, or - for standard output. It may end in .gz or .zst.")
+        path: Location = Field(
+            description="The file, a URL such as s3://bucket/key, or - for standard output. It may end in .gz or .zst."
+            " With `partition_by` or `roll` it is a folder."
+        )
+        partition_by: list[str] | dict[str, Computed[str]] = Field(
+            [], description="Fields, or names with per-record values, that sort records into name=value folders."
+        )
+        roll: Roll | None = Field(None, description="Write parts, and close each at a size or an age.")
+
+        @field_validator("partition_by", mode="before")
+        @classmethod
+        def _one_or_more(cls, value: Any) -> Any:
+            return [value] if isinstance(value, str) else value
+
+        @model_validator(mode="after")
+        def _parts_need_a_folder(self) -> Self:
+            if self.in_parts and (self.path == "-" or os.path.isfile(self.path)):
+                raise ValueError("with `partition_by` or `roll`, the path is a folder, but this is a file")
+            if any(name.startswith(("_", ".")) for name in self.partition_by):
+                raise ValueError(
+                    "readers pass over a folder that starts with _ or a dot; give the partition another name"
+                )
+            return self
+
+        @property
+        def in_parts(self) -> bool:
+            return bool(self.partition_by or self.roll)
 
     config: Config
-    _destination: Destination
+    _destination: Destination | Parts
 
     def check(self, checker: Checker) -> None:
-        if os.path.isdir(self.config.path):
-            checker.report("this is a folder; name a file", ("path",))
+        config = self.config
+        if isinstance(config.partition_by, dict):
+            check_templates(config.partition_by, checker, ("partition_by",))
+        if not config.in_parts and (os.path.isdir(config.path) or config.path.endswith("/")):
+            checker.report("this is a folder; name a file, or set `roll` or `partition_by`", ("path",))
             return
         try:
-            if not self._encoder_class().takes_encoding and not is_utf8(self.config.encoding):
+            encoder = self._encoder_class()
+            if not encoder.takes_encoding and not is_utf8(config.encoding):
                 checker.report("this format is always written in UTF-8", ("encoding",))
+            if config.record_schema and not encoder.has_columns:
+                checker.report("only Parquet and Avro are written with a schema", ("schema",))
+            if encoder.has_columns and split_compression(config.path)[1]:
+                checker.report("this format is compressed inside; leave the last extension out", ("path",))
+            encoder.check(config)
         except UsageError as error:
-            checker.report(str(error), ("format" if self.config.format else "path",))
+            checker.report(str(error), ("format" if config.format else "path",))
+        except ValueError as error:
+            checker.report(str(error), ("schema",))
 
     def open(self, context: Context) -> None:
+        path = self.config.path.rstrip("/")
         self._encoder = self._encoder_class()(self.config, context)
-        self._compression = split_compression(self.config.path)[1]
-        path = self.config.path
-        self._is_stream = (
+        self._compression = split_compression(path)[1]
+        self._is_stream = not self.config.in_parts and (
             path == "-" or path.startswith("/dev/std") or (os.path.exists(path) and not os.path.isfile(path))
         )
-        self._path = Path(path if self._is_stream else os.path.realpath(path))
-        self.holds_output = not self._is_stream
+        self._scratch = (context.environment.state_folder or Path(tempfile.gettempdir())) / "spool"
+        if is_url(path):
+            self._path = self._scratch / hashlib.sha256(path.encode()).hexdigest()[:16] / os.path.basename(path)
+        else:
+            self._path = Path(path if self._is_stream else os.path.realpath(path))
+        self.holds_output, self.may_reject = not self._is_stream, self._encoder.has_columns
+        self.stores_in_workers = self.config.in_parts
+        by = self.config.partition_by
+        self._partition_values = [filler(value, context) for value in by.values()] if isinstance(by, dict) else []
 
     def encode(self, batch: Batch, results: Results) -> Any:
+        if not self.config.in_parts:
+            return self._encode(batch, results)
+        shares = []
+        for partition, rows in self._partitions(batch, results).items():
+            share = batch if len(rows) == batch.size else batch.take(rows)
+            own = Results(share, self.context.limits)
+            payload = self._encode(share, own)
+            results.failures.update({rows[row]: failure for row, failure in own.failures.items()})
+            if len(own.failures) < len(rows):
+                shares.append((partition, rows, payload))
+        return shares
+
+    def _encode(self, batch: Batch, results: Results) -> Any:
         payload = self._encoder.encode(batch, results)
         return compress(payload, self._compression) if self._encoder.streams else payload
 
+    def _partitions(self, batch: Batch, results: Results) -> dict[str, Sequence[int]]:
+        """The rows of each partition's folder."""
+        by = self.config.partition_by
+        if not by:
+            return {"": range(batch.size)}
+        columns = [value.fill(batch, results) for value in self._partition_values] or [
+            [field.get(record, None) for record in batch.records] for field in map(FieldPath, by)
+        ]
+        groups: dict[tuple[str, ...], list[int]] = {}
+        for row, values in enumerate(zip(*columns, strict=True)):
+            try:
+                if row not in results.failures:
+                    groups.setdefault(tuple(map(_partition_text, values)), []).append(row)
+            except RecordError as error:
+                results.fail(row, error)
+        partitions: dict[str, Sequence[int]] = {}
+        for texts, rows in groups.items():
+            folders = [f"{quote(name, '')}={quote(text, '')}/" for name, text in zip(by, texts, strict=True)]
+            if max(map(len, folders)) <= _LONGEST_NAME:
+                partitions["".join(folders)] = rows
+                continue
+            for row in rows:
+                results.fail(row, "a value of `partition_by` is too long for a folder's name")
+        return partitions
+
+    def store(self, payloads: Sequence[Any]) -> Sequence[Any]:
+        self._encoder.start(None, None)
+        admitted = [self._admit(payload) for payload in payloads]
+        if any(rejections for _, rejections in admitted):
+            return payloads
+        stored = self._parts().store([share for shares, _ in admitted for share in shares])
+        return [stored] + [Stored([])] * (len(payloads) - 1)
+
+    def _admit(self, payload: Any) -> tuple[list[Share], list[Rejection]]:
+        shares, rejections = [], []
+        for partition, rows, content in payload:
+            content, refused = self._encoder.admit(content)
+            rejections += [rejection._replace(row=rows[rejection.row]) for rejection in refused]
+            if len(refused) < len(rows):
+                shares.append((partition, content))
+        return shares, sorted(rejections)
+
     def begin(self, *, append: bool) -> None:
         self._start(None, append)
+        at_the_end = not self.config.in_parts and (is_url(self.config.path) or not self._encoder.streams)
+        if at_the_end and append and self.context.environment.patience is None:
+            self.context.log("warn", "this file appears only when the run ends; set `roll` to get parts as it goes")
 
     def recover(self, token: Any) -> None:
-        same_file = token["file"] == self._path.name
+        same_file = token["file"] == self._path.name and ("next" in token) == self.config.in_parts
         self._start(token if same_file else None, token["append"] or not same_file)
 
     def _start(self, token: Token | None, append: bool) -> None:
         self.close()
-        kind = Stream if self._is_stream else Extension if append and self._encoder.streams else Replacement
+        known = token and token.get("known")
+        if self.config.in_parts:
+            self._destination = self._parts()
+            self._destination.start(token, append)
+            self._encoder.start(known, None)
+            return
         if not self._is_stream:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._destination = kind(self._path, self._encoder, self._compression, token, append)
+        arguments = self._path, self._encoder, self._compression, token, append
+        if is_url(self.config.path):
+            self._destination = Upload(RemoteFolder(os.path.dirname(self.config.path), self.config.storage), *arguments)
+        else:
+            kind = Stream if self._is_stream else Extension if append and self._encoder.streams else Replacement
+            self._destination = kind(*arguments)
+        with ExitStack() as stack:
+            adds = append and not self._is_stream and self._path.exists()
+            previous = decompressing(stack.enter_context(open(self._path, "rb")), self._compression) if adds else None
+            self._encoder.start(known, previous)
 
-    def write(self, payload: Any) -> None:
-        self._destination.write(payload)
+    def _parts(self) -> Parts:
+        config, path = self.config, self.config.path.rstrip("/")
+        plain = split_compression(path)[0]
+        suffix = (f".{config.format}" if config.format else os.path.splitext(plain)[1]) + path[len(plain) :]
+        folder = RemoteFolder(path, config.storage) if is_url(path) else LocalFolder(path)
+        return Parts(folder, suffix, self._encoder, self._compression, config.roll or Roll(), self._scratch)
+
+    def write(self, payload: Any) -> list[Rejection] | None:
+        destination = self._destination
+        if not isinstance(destination, Parts):
+            payload, rejections = self._encoder.admit(payload)
+            destination.write(payload)
+        elif isinstance(payload, Stored):
+            destination.adopt(payload)
+            return None
+        else:
+            destination.make_room()
+            shares, rejections = self._admit(payload)
+            destination.write(shares)
+        return rejections
+
+    def ready(self) -> bool:
+        return self._destination.ready()
 
     def commit(self) -> Any:
-        return self._destination.commit() | {"file": self._path.name}
+        return self._destination.commit() | {"file": self._path.name, "known": self._encoder.known()}
 
     def finish(self) -> Any:
-        return self._destination.finish() | {"file": self._path.name}
+        return self._destination.finish() | {"file": self._path.name, "known": self._encoder.known()}
 
     def publish(self) -> None:
         self._destination.publish()
 
     def abandon(self, token: Any) -> None:
+        if "next" in token and self.config.in_parts:
+            self._parts().abandon(token)
         for path in () if self._is_stream else hidden_files(self._path.with_name(token["file"]), token["id"]):
             path.unlink(missing_ok=True)
 
     def output(self) -> str | None:
+        if self.config.in_parts:
+            return f"{self.config.path.rstrip('/')}/part-*"
         return None if self._is_stream else self.config.path
 
     def close(self) -> None:
@@ -99,7 +256,15 @@ class FileSink(Sink):
             self._destination.cleanup.close()
 
     def _encoder_class(self) -> type[Encoder]:
-        encoder = format_of(self.config.path, self.config.format).encoder
+        encoder = format_of(self.config.path.rstrip("/"), self.config.format).encoder
         if encoder is None:
             raise UsageError(f"the format of {os.path.basename(self.config.path)} can be read, but not written")
         return encoder
+
+
+def _partition_text(value: Any) -> str:
+    if type(value) is str:
+        return value or _NO_VALUE
+    if isinstance(value, dict | list):
+        raise RecordError("a value of `partition_by` is an object or a list")
+    return _NO_VALUE if value is None else codec.to_text(value)

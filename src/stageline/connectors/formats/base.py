@@ -10,7 +10,8 @@ from stageline.connectors.formats.options import ReadOptions, WriteOptions
 from stageline.core import codec, registry
 from stageline.core.batch import Batch, Intake, Unreadable
 from stageline.core.context import Context
-from stageline.core.errors import RecordError, UsageError
+from stageline.core.errors import FatalError, RecordError, UsageError
+from stageline.core.records import Record
 from stageline.core.results import Results
 from stageline.core.sink import Rejection
 
@@ -44,14 +45,26 @@ class Reader:
         """As `Source.reread`, for text in UTF-8 that starts on `line`."""
         return None
 
-    def typed(self, batch: Batch) -> Batch:
-        """A batch of JSON values, fitted to the schema if there is one. A record that does not fit is unreadable."""
+    def needs_whole_file(self, file: InputFile, format_name: str) -> None:
+        """Refuse a stream or a compressed file, for a format that is read from its end."""
+        if file.size is None or file.compression:
+            raise FatalError(
+                f"{file.name}: {format_name} cannot be read from a pipe or a compressed file; save it plain"
+            )
+
+    def typed(self, batch: Batch, make: Callable[[], Callable[[Record], Record]] | None = None) -> Batch:
+        """A batch of JSON values, fitted to the schema if there is one. A record that does not fit is unreadable.
+
+        `make` gives the function that fits a record, for a format whose values are not JSON's.
+        """
         schema = self.options.record_schema
         if schema is None:
             return batch
         from stageline.core.schema.conform import conformer
 
-        conform = self.context.environment.shared(schema, lambda: conformer(schema, "data", keep_others=schema.short))
+        conform = self.context.environment.shared(
+            (schema, bool(make)), make or (lambda: conformer(schema, "data", keep_others=schema.short))
+        )
         lines, rows, unreadable = [], [], list(batch.intake.unreadable)
         for row, record in enumerate(batch.records):
             try:
@@ -75,6 +88,10 @@ class Encoder:
 
     def __init__(self, options: WriteOptions, context: Context) -> None:
         self.options, self.context = options, context
+
+    @classmethod
+    def check(cls, options: WriteOptions) -> None:
+        """Raise `ValueError` if the format cannot be written with this schema."""
 
     def encode(self, batch: Batch, results: Results) -> Any:
         """As `Sink.encode`. A payload is made of what MessagePack can hold."""

@@ -1,0 +1,139 @@
+"""Reads XML as a stream of record elements, through lxml. It fetches no DTD and no external entity."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from lxml import etree
+
+from stageline.connectors.decoded import batch_of
+from stageline.connectors.files.compression import damage_errors, decompressing
+from stageline.connectors.files.input_file import InputFile
+from stageline.connectors.formats.base import Format, Piece, Reader
+from stageline.connectors.formats.cells import cell_conformer
+from stageline.core.batch import Batch, Unreadable
+from stageline.core.errors import FatalError, suggest
+
+_PARSING = {"resolve_entities": "internal", "no_network": True, "remove_comments": True, "remove_pis": True}
+_NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
+_TEXT = "#text"
+_CHUNK = 2**16
+
+
+class _XmlReader(Reader):
+    def pieces(self, file: InputFile, resume: Any, size: Callable[[], int]) -> Iterator[Piece | None]:
+        held: list[tuple[int, bytes]] = []
+        count = length = 0
+        with file.open() as raw:
+            try:
+                for count, element in enumerate(self._elements(decompressing(raw, file.compression), file), 1):
+                    if count > (resume or 0):
+                        held.append((element.sourceline, etree.tostring(element, encoding="utf-8", with_tail=False)))
+                        length += len(held[-1][1])
+                    if length >= size():
+                        yield Piece(held, count, raw.tell() / file.size if file.size else None)
+                        held, length = [], 0
+            except etree.XMLSyntaxError as error:
+                hint = "; if it declares no encoding or a wrong one, set `encoding`" if "ncod" in error.msg else ""
+                raise FatalError(f"{file.name}:{error.lineno}: not well-formed XML: {error.msg}{hint}") from None
+            except damage_errors(file.compression) as error:
+                raise FatalError(f"{file.name} is damaged or cut off: {error}") from None
+        if held:
+            yield Piece(held, count, 1)
+
+    def _elements(self, stream: Any, file: InputFile) -> Iterator[Any]:
+        """Each outermost record element. What has been read is then taken out of the tree."""
+        wanted = self.options.record_element and self.options.record_element.rpartition(":")[2]
+        encoding = self.options.encoding.removesuffix("-sig") if "encoding" in self.options.model_fields_set else None
+        parser = etree.XMLPullParser(("start",), encoding=encoding, huge_tree=True, **_PARSING)
+        root, found, since = None, False, 0
+        passed: set[str] = set()
+
+        def finished(parent: Any, ended: bool) -> Iterator[Any]:
+            nonlocal since
+            # Only an element's last child can still be open.
+            for child in list(parent):
+                is_open = not ended and child.getnext() is None
+                name = child.tag.rpartition("}")[2]
+                if wanted in (None, name):
+                    if not is_open:
+                        yield child
+                else:
+                    passed.update([name] if len(passed) < 50 else [])
+                    yield from finished(child, not is_open)
+                if not is_open:
+                    parent.remove(child)
+                    since = 0
+
+        data = stream.read(_CHUNK).lstrip(b" \t\r\n")
+        while True:
+            parser.feed(data) if data else parser.close()
+            for _, element in parser.read_events():
+                root = element if root is None else root
+            since += len(data)
+            if root is not None and root.tag.rpartition("}")[2] == wanted:
+                elements = iter(() if data else [root])
+            else:
+                elements = finished(root, not data) if root is not None else iter(())
+            for element in elements:
+                found = True
+                yield element
+            if not data:
+                break
+            if since > 4 * self.limits.record_size:
+                raise FatalError(f"{file.name}: {self.limits.too_large(since)}; check `record_element`")
+            data = stream.read(_CHUNK)
+        if wanted and passed and not found:
+            self.context.log("warn", f'{file.name} has no element "{wanted}"{suggest(wanted, passed)}')
+
+    def read(self, file: InputFile, content: Any, *, decode: bool) -> Batch:
+        parser, lists = etree.XMLParser(huge_tree=True, **_PARSING), frozenset(self.options.lists)
+
+        def origin(row: int) -> dict[str, Any]:
+            return {"path": file.name, "line": content[row][0]}
+
+        records: list[Any] = []
+        for row, (_, text) in enumerate(content):
+            try:
+                element = etree.fromstring(text, parser)
+                value = _value(element, lists)
+                records.append(value if type(value) is dict else {element.tag.rpartition("}")[2]: value})
+            except (RecursionError, etree.XMLSyntaxError) as error:
+                why = self.limits.too_deep() if isinstance(error, RecursionError) else f"not well-formed XML: {error}"
+                records.append(Unreadable(why, text.decode(), origin(row)))
+        return self.typed(batch_of(records, origin, self.limits, share=True), lambda: cell_conformer(self.options))
+
+    def reread(self, file: InputFile, raw: bytes, line: int) -> Batch | None:
+        return self.read(file, [(line, raw)], decode=False) if raw.startswith(b"<") else None
+
+
+def _value(element: Any, lists: Collection[str]) -> Any:
+    """Text for a leaf. Else an object of `@attributes`, children by local name, and any text of its own."""
+    attributes = element.items()
+    if not attributes and not len(element):
+        return element.text or ""
+    if attributes and element.get(_NIL) in ("true", "1") and len(attributes) == 1:
+        return None
+    value: dict[str, Any] = {}
+    if attributes:
+        local = Counter(name.rpartition("}")[2] for name, _ in attributes)
+        value = {
+            "@" + (short if local[short := name.rpartition("}")[2]] == 1 else name): text for name, text in attributes
+        }
+    mixed = bool(element.text and not element.text.isspace())
+    for child in element:
+        name, item = child.tag.rpartition("}")[2], _value(child, lists)
+        if name not in value:
+            value[name] = [item] if name in lists else item
+        elif type(value[name]) is list:
+            value[name].append(item)
+        else:
+            value[name] = [value[name], item]
+        if (tail := child.tail) and not tail.isspace():
+            mixed = True
+    if mixed:
+        value[_TEXT] = "".join(element.itertext())
+    return value
+
+
+Xml = Format(_XmlReader, None)

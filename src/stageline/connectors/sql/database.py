@@ -1,0 +1,180 @@
+"""A connection to a database, and what its errors mean."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from typing import Any
+
+from stageline.connectors.sql.options import Credentials
+from stageline.core import codec
+from stageline.core.errors import FatalError, RecordError, TransientError, UsageError
+from stageline.core.extras import require
+
+sa = require("sqlalchemy", "sql")
+
+_ROW_STATES = ("21", "22", "23", "27", "44", "54", "P0")
+_PASSING_STATES = ("08", "40", "53", "55P03", "57P", "25006")
+_PASSING_IN_SQLITE = ("SQLITE_BUSY", "SQLITE_LOCKED")
+_REFUSED_LOGIN = ("authentication failed", "does not exist", "pg_hba.conf", "no password", "access denied", "invalid")
+_READ_AS_TEXT = "uuid interval inet cidr timetz".split() + [
+    f"{name}{kind}" for name in ("int4", "int8", "num", "date", "ts", "tstz") for kind in ("range", "multirange")
+]
+
+
+class Database:
+    """Connects when it is first used, and again after any fault. `name` holds no credential."""
+
+    def __init__(self, url: str, credentials: Credentials, *, create: bool = False) -> None:
+        try:
+            parsed = sa.make_url(url)
+            password = credentials.password and credentials.password.get_secret_value()
+            parsed = parsed.set(username=credentials.username, password=password)
+            self.dialect = parsed.get_backend_name()
+            self.is_psycopg = parsed.get_driver_name() == "psycopg"
+            arguments = {"connect_timeout": 10, "keepalives_idle": 30} if self.is_psycopg else {}
+            self._engine = sa.create_engine(
+                parsed,
+                poolclass=sa.NullPool,
+                hide_parameters=True,
+                connect_args={name: value for name, value in arguments.items() if name not in parsed.query},
+            )
+        except (sa.exc.ArgumentError, ValueError):
+            raise UsageError("the url is not one that SQLAlchemy knows; see its scheme and its port") from None
+        except ImportError as error:
+            raise UsageError(f"this database needs its driver: pip install {error.name}") from None
+        self.name = (
+            f"{self.dialect}://{parsed.host or ''}{f':{parsed.port}' if parsed.port else ''}/{parsed.database or ''}"
+        )
+        self._file = parsed.database if self.dialect == "sqlite" and os.path.isabs(parsed.database or "") else None
+        self._create = create
+        self._connection: Any = None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Any]:
+        """A connection in a transaction. A refused value raises `RecordError`, and a lost server `TransientError`."""
+        connecting = self._connection is None
+        try:
+            self._connection = self._connection or self._connect()
+            connecting = False
+            with self._connection.begin():
+                yield self._connection
+        except (sa.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error, OverflowError) as error:
+            failure = self._explained(getattr(error, "orig", None) or error, connecting)
+            if not isinstance(failure, RecordError):
+                self.close()
+            raise failure from None
+
+    def _connect(self) -> Any:
+        if self._file and self._create:
+            os.makedirs(os.path.dirname(self._file), exist_ok=True)
+        elif self._file and not os.path.exists(self._file):
+            raise FatalError(f"there is no database at {self._file}")
+        connection = self._engine.connect()
+        if self.is_psycopg:
+            _keep_values_exact(connection.connection.driver_connection)
+            # Without a fixed start, a scan of a large table gives its rows in another order each time.
+            connection.exec_driver_sql(
+                "set time zone 'UTC'; set intervalstyle = iso_8601; set synchronize_seqscans = off"
+            )
+            connection.commit()
+        return connection
+
+    def _explained(self, error: BaseException, connecting: bool) -> Exception:
+        details = getattr(error, "diag", None)
+        parts = [details.message_primary, details.message_detail] if details and details.message_primary else [error]
+        message = ": ".join(" ".join(str(part).split()) for part in parts if part)
+        state, kind = getattr(error, "sqlstate", None), {found.__name__ for found in type(error).__mro__}
+        if state:
+            of_row, passing = state.startswith(_ROW_STATES), state.startswith(_PASSING_STATES)
+        else:
+            of_row = bool(kind & {"IntegrityError", "DataError", "OverflowError"})
+            passing = bool(kind & {"OperationalError", "InterfaceError"})
+            if self.dialect == "sqlite":
+                passing = getattr(error, "sqlite_errorname", "").startswith(_PASSING_IN_SQLITE)
+            elif connecting:
+                passing = passing and not any(words in message.lower() for words in _REFUSED_LOGIN)
+        if of_row and not connecting:
+            return RecordError(message)
+        return (TransientError if passing else FatalError)(f"{self.name}: {message}")
+
+    def quote(self, name: str) -> str:
+        """A name, for a statement that the driver gets with parameters."""
+        return str(self._engine.dialect.identifier_preparer.quote_identifier(name))
+
+    def marks(self, count: int) -> list[str]:
+        """The driver's placeholders for values that are given in order."""
+        style = self._engine.dialect.paramstyle
+        return ["?" if style == "qmark" else "%s" if "format" in style else f":{at + 1}" for at in range(count)]
+
+    def locate(self, connection: Any, table: str) -> tuple[str | None, str, bool]:
+        """The schema and name that `table` or `schema.table` means, and whether it exists."""
+        schema, _, name = table.rpartition(".")
+        inspector, candidates = sa.inspect(connection), [(None, table), (None, table.lower())]
+        if schema and inspector.has_schema(schema):
+            candidates += [(schema, name), (schema, name.lower())]
+        for found in candidates:
+            if inspector.has_table(found[1], found[0]):
+                return *found, True
+        return (
+            (schema, name, False)
+            if len(candidates) > 2 or (schema and self.dialect != "sqlite")
+            else (None, table, False)
+        )
+
+    def rows(self, connection: Any, table: str | None, query: str | None, parameters: Mapping[str, Any]) -> Any:
+        """A table, or a query with its parameters bound, to select from."""
+        if query is not None:
+            return statement(query, parameters).columns().subquery("q")
+        schema, name, exists = self.locate(connection, table or "")
+        if not exists:
+            raise FatalError(f'{self.name} has no table "{table}"')
+        return sa.table(name, schema=schema)
+
+    def close(self) -> None:
+        """Let go of the connection."""
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            with suppress(sa.exc.SQLAlchemyError):
+                connection.close()
+
+
+def bound(value: Any, name: str | None = None) -> Any:
+    """A parameter with no declared type, so that the database compares it as the column's."""
+    return sa.bindparam(name, value, type_=_AsItIs())
+
+
+class _AsItIs(sa.types.UserDefinedType):  # type: ignore[misc,name-defined]
+    cache_ok = True
+
+    def bind_processor(self, dialect: Any) -> Any:
+        return for_sqlite if dialect.name == "sqlite" else None
+
+
+def for_sqlite(value: Any) -> Any:
+    """A value in one of the types that SQLite has."""
+    if value is None or isinstance(value, int | float | str | bytes):
+        return value
+    return f"{value:f}" if isinstance(value, Decimal) else codec.to_text(value)
+
+
+def statement(query: str, parameters: Mapping[str, Any]) -> Any:
+    """A user's query. Only the names in `parameters` are bound, so that a colon elsewhere stays as it is."""
+    text = re.sub(
+        r"(?<![:\w\\]):(\w+)(?!:)", lambda found: found[0] if found[1] in parameters else "\\" + found[0], query
+    )
+    text = re.sub(
+        r"(?<![:\w\\]):(\w+)(?=::)", lambda found: f"({found[0]})" if found[1] in parameters else found[0], text
+    )
+    made = sa.text(text.strip().rstrip(";") + "\n")
+    return made.bindparams(*(bound(value, name) for name, value in parameters.items() if name in made.compile().params))
+
+
+def _keep_values_exact(connection: Any) -> None:
+    from psycopg.types.json import set_json_loads
+    from psycopg.types.string import TextLoader
+
+    set_json_loads(codec.parse_json, connection)
+    for name in _READ_AS_TEXT:
+        connection.adapters.register_loader(name, TextLoader)

@@ -1,0 +1,86 @@
+"""What a `lookup` with a `url` does: asks a database for many keys at once, and remembers the answers."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+from stageline.connectors.sql.database import Database, bound, sa
+from stageline.connectors.sql.source import record_value
+from stageline.core.context import Context
+from stageline.core.errors import FatalError, RecordError, suggest
+from stageline.core.resource import key_text
+
+_KEYS_AT_ONCE = 500
+_ABSENT = object()
+
+
+class SqlLookup:
+    """`config` is the `lookup` resource's. The cache also remembers that a key is absent."""
+
+    def __init__(self, config: Any, context: Context) -> None:
+        self._config, self._context = config, context
+        self._database = Database(config.url, config)
+        self._cache: OrderedDict[str, Any] = OrderedDict()
+        self._expiry = 0.0
+        with self._database.transaction() as connection:
+            rows = self._database.rows(connection, config.table, config.query, config.parameters)
+            self._everything = sa.select(sa.text("*")).select_from(rows)
+            self._names = list(connection.execute(self._everything.where(sa.false())).keys())
+            self._key, self._value = self._column(config.key), config.value and self._column(config.value)
+            key = sa.column(self._key)
+            sample = connection.execute(sa.select(key).select_from(rows).where(key.is_not(None)).limit(1)).scalar()
+        self._whole_keys = type(sample) is int
+
+    def _column(self, name: str) -> str:
+        alike = [name] if name in self._names else [own for own in self._names if own.lower() == name.lower()]
+        if not alike:
+            raise FatalError(f'{self._context.id}: there is no column "{name}"{suggest(name, self._names)}')
+        return alike[0]
+
+    def get_many(self, keys: Sequence[str]) -> dict[str, Any]:
+        """As `Lookup.get_many`."""
+        cache, config = self._cache, self._config
+        if config.refresh and time.monotonic() >= self._expiry:
+            cache.clear()
+            self._expiry = time.monotonic() + config.refresh
+        missing = [key for key in dict.fromkeys(keys) if key not in cache]
+        for start in range(0, len(missing), _KEYS_AT_ONCE):
+            some = missing[start : start + _KEYS_AT_ONCE]
+            found = self._context.retry(lambda: self._fetch(some))  # noqa: B023
+            cache.update((key, found.get(key, _ABSENT)) for key in some)
+        for key in keys:
+            cache.move_to_end(key)
+        values = {key: cache[key] for key in keys if cache[key] is not _ABSENT}
+        while len(cache) > config.cache_size:
+            cache.popitem(last=False)
+        return values
+
+    def _fetch(self, keys: Sequence[str]) -> dict[str, Any]:
+        wanted = [int(key) for key in keys if _is_whole(key)] if self._whole_keys else keys
+        try:
+            with self._database.transaction() as connection:
+                statement = self._everything.where(sa.column(self._key).in_(list(map(bound, wanted))))
+                rows = connection.execute(statement).all() if wanted else []
+        except RecordError:
+            # A key that the column's type cannot hold is in no row.
+            middle = len(keys) // 2
+            return self._fetch(keys[:middle]) | self._fetch(keys[middle:]) if middle else {}
+        self._context.count("queries")
+        found: dict[str, Any] = {}
+        for row in rows:
+            record = dict(zip(self._names, map(record_value, row), strict=True))
+            key, item = key_text(record[self._key]), record[self._value] if self._value else record
+            if found.setdefault(key, item) != item and self._config.on_duplicate != "first":
+                if self._config.on_duplicate == "fail":
+                    raise FatalError(f'{self._context.id}: the key "{key}" has two values; set `on_duplicate`')
+                found[key] = item
+        return found
+
+    def close(self) -> None:
+        """Let go of the connection."""
+        self._database.close()
+
+
+def _is_whole(key: str) -> bool:
+    return len(key) < 21 and key.isascii() and key.removeprefix("-").isdigit() and abs(int(key)) < 2**63
