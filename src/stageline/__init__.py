@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stageline.core.batch import Batch as Batch
     from stageline.core.checking import Checker as Checker
-    from stageline.core.columns import ValueConfig as ValueConfig
-    from stageline.core.columns import ValueStage as ValueStage
+    from stageline.core.value_stage import ValueConfig as ValueConfig
+    from stageline.core.value_stage import ValueStage as ValueStage
     from stageline.core.component import Config as Config
     from stageline.core.context import Context as Context
     from stageline.core.declarations import DynamicConfig as DynamicConfig
@@ -81,8 +81,8 @@ _HOMES = {
     "Summary": "engine.summary",
     "TransientError": "core.errors",
     "Value": "core.declarations",
-    "ValueConfig": "core.columns",
-    "ValueStage": "core.columns",
+    "ValueConfig": "core.value_stage",
+    "ValueStage": "core.value_stage",
 }
 
 

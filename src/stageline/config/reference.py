@@ -69,9 +69,8 @@ def _example(entry: Entry) -> Iterator[str]:
             if not re.search(rf"^(\{{\s*)?{typed}\b", text, re.MULTILINE):
                 text = f"{{{typed}, {text[1:]}".replace(", }", "}") if text.startswith("{") else f"{typed}\n{text}"
             head = {"source": "source:\n  ", "resource": f"resources:\n  my_{entry['type']}:\n    "}
-            text = (
-                head.get(kind, f"{kind}s:\n  - ") + textwrap.indent(text, " " * (2 if kind == "source" else 4)).lstrip()
-            )
+            indented = textwrap.indent(text, " " * (2 if kind == "source" else 4))
+            text = head.get(kind, f"{kind}s:\n  - ") + indented.lstrip()
         else:
             yield from ("", _EXAMPLE_PARTS.get(key, f"`{key}`:"))
         yield from ("", "```yaml", text, "```")
@@ -82,7 +81,7 @@ def _table(schema: Schema, definitions: Schema) -> list[str]:
     dynamic = {f"/{inner.get('title', key)}/": inner for key, inner in schema.get("patternProperties", {}).items()}
     for name, inner in (schema["properties"] | dynamic).items():
         default = inner.get("default")
-        shown = "" if default in (None, [], {}) else f"`{json.dumps(default, ensure_ascii=False)}`"
+        shown = "" if default in (None, [], {}) else f"`{_as_yaml(default)}`"
         text = inner.get("description", "") + _PER_RECORD.get(inner.get("x-per-record"), "")
         for option in (inner, *inner.get("anyOf", ())):
             meanings = zip(option.get("enum", ()), option.get("enumDescriptions", ()), strict=False)
@@ -107,6 +106,11 @@ def _type(schema: Schema, definitions: Schema) -> str:
     inner = schema.get("items") or schema.get("additionalProperties")
     of = _type(inner, definitions) if isinstance(inner, dict) else "any"
     return _TYPES.get(kind, kind) + ("" if of == "any" else f" of ({of})" if " or " in of else f" of {of}")
+
+
+def _as_yaml(value: Any) -> str:
+    is_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w-]*", value)
+    return str(value) if is_word else json.dumps(value, ensure_ascii=False)
 
 
 def _row(*cells: str) -> str:

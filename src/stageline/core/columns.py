@@ -1,17 +1,17 @@
-"""Reads and writes one field of a whole batch, and the base of stages that change each value of a field."""
+"""Reads and writes one field of a whole batch, a value at a time or all at once."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
 from operator import itemgetter, setitem
-from typing import Any, ClassVar
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from stageline.core import codec
 from stageline.core.batch import Batch
-from stageline.core.declarations import Name
+from stageline.core.declarations import Meanings
 from stageline.core.errors import FatalError, RecordError, TransientError
 from stageline.core.records import MISSING, FieldPath, Record
 from stageline.core.results import Results
@@ -63,11 +63,38 @@ def write_column(records: Sequence[Record], path: FieldPath, values: Iterable[An
                 results.fail(index, error)
 
 
+OnConflict = Annotated[
+    Literal["overwrite", "keep", "append"],
+    Meanings(overwrite="Replace its value.", keep="Leave it.", append="Make a list of its values and the new ones."),
+]
+
+Store = Callable[[Record, Any], None]
+
+
+def writer(path: FieldPath, on_conflict: str = "overwrite") -> Store:
+    """A function that writes a field of a record. A field that is null counts as absent."""
+
+    def write(record: Record, value: Any) -> None:
+        old = path.get(record, None)
+        if old is None:
+            path.set(record, value)
+        elif on_conflict == "append":
+            path.set(record, values_of(old) + values_of(value))
+
+    return path.set if on_conflict == "overwrite" else write
+
+
+def write_found(record: Record, path: FieldPath, found: list[Any], *, as_list: bool) -> None:
+    """Write what a search found: nothing if that is nothing, a list if it is several, and else the one value."""
+    if found:
+        path.set(record, found if as_list or len(found) > 1 else found[0])
+
+
 def change_values(
     records: Sequence[Record],
     source: FieldPath,
     change: Callable[[Any], Any],
-    store: Callable[[Record, Any], None],
+    store: Store,
     results: Results,
 ) -> None:
     """Store `change` of each value of a field. A list gives a list, and an absent or null field is passed over."""
@@ -83,60 +110,18 @@ def change_values(
         except (FatalError, TransientError):
             raise
         except Exception as error:
-            failure = failure_in(error, change)
-            results.fail(index, RecordError(f'field "{source.name}": {failure.message}', failure.code, failure.script))
+            results.fail(index, failure_of_field(source, error, change))
 
 
-class ValueConfig(StageConfig):
-    """The properties of a `ValueStage`."""
-
-    field: Name = Field(description="The field to read. Each value of a list is taken in turn.")
-    target: Name | None = Field(None, description="The field to write. The default is `field` itself.")
-
-
-class ValueStage(Stage):
-    """A stage that turns each value of one field into another. Define `change`."""
-
-    Config: ClassVar[type[Any]] = ValueConfig
-
-    def change(self, value: Any) -> Any:
-        """The new value. It is not called for null."""
-        raise NotImplementedError(f"{type(self).__name__} must define change")
-
-    @cached_property
-    def target(self) -> FieldPath:
-        """Where the result goes."""
-        return FieldPath(self.config.target or self.config.field)
-
-    def process_batch(self, batch: Batch, results: Results) -> None:
-        change_values(batch.records, FieldPath(self.config.field), self.change, self.target.set, results)
+def failure_of_field(path: FieldPath, error: Exception, owner: object) -> RecordError:
+    """An error as the failure of a record, naming the field that `owner` was working on."""
+    failure = failure_in(error, owner)
+    return RecordError(f'field "{path.name}": {failure.message}', failure.code, failure.script)
 
 
-class ParserConfig(ValueConfig):
-    """The properties of a `ParserStage`."""
-
-    merge: bool = Field(False, description="Put the result's fields in the record itself, in place of `target`.")
 
 
-class ParserStage(ValueStage):
-    """A `ValueStage` whose result is an object, which can be merged into the record."""
-
-    Config: ClassVar[type[Any]] = ParserConfig
-
-    def process_batch(self, batch: Batch, results: Results) -> None:
-        store = merge_into if self.config.merge else self.target.set
-        change_values(batch.records, FieldPath(self.config.field), self.change, store, results)
-
-
-def merge_into(record: Record, value: Any) -> None:
-    """Put an object's fields in a record. Several objects give a list for each field."""
-    if type(value) is dict:
-        record.update(value)
-        return
-    merged: dict[str, list[Any]] = {}
-    for item in values_of(value):
-        if type(item) is not dict and item is not None:
-            raise RecordError(f"{quoted(item)} is not an object, so it cannot be merged; give a target")
-        for key, inner in (item or {}).items():
-            merged.setdefault(key, []).append(inner)
-    record.update(merged)
+OnInvalid = Annotated[
+    Literal["fail", "keep", "clear"],
+    Meanings(fail="Fail the record.", keep="Leave the value as it is.", clear="Make it null."),
+]

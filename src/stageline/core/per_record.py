@@ -9,19 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
 from operator import contains
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import GetJsonSchemaHandler, ValidationError, ValidationInfo, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import Field, GetJsonSchemaHandler, ValidationError, ValidationInfo, ValidatorFunctionWrapHandler, WrapValidator
 
 from stageline.core import codec, registry
 from stageline.core.batch import Batch
 from stageline.core.checking import At, Checker
 from stageline.core.context import Context, Evaluator
-from stageline.core.errors import FatalError, RecordError, TransientError
+from stageline.core.errors import FatalError, RecordError, TransientError, suggest
 from stageline.core.properties import Templated
 from stageline.core.records import Record
 from stageline.core.results import Results
-from stageline.core.stage import Stage
+from stageline.core.stage import Stage, StageConfig
 from stageline.core.user_code import failure_in
 
 PARAMETERS = "_parameters"
@@ -147,25 +147,49 @@ Computed = Annotated[T, WrapValidator(_template_or_constant), _Varies(by_paramet
 """A property that takes `{{ }}` expressions, and that no record can override."""
 
 
+class PerRecordConfig(StageConfig):
+    """Lets a pipeline choose the keys of `_parameters`, so that they can address one stage among several."""
+
+    parameter_names: dict[str, str] = Field(
+        {}, description="For a per-record property, the key in `_parameters` that overrides it. The default is its name."
+    )
+
+
 class PerRecordStage(Stage):
     """A stage with `PerRecord` or `Computed` properties. In `process`, `self.config` has the record's own values.
 
     One that defines `process_batch` gets them from `configs`. One that defines `check` calls this class's too.
     """
 
+    spelling: ClassVar[Mapping[str, Callable[[Any], str]]] = {}
+    """For a property, how an expression's value is written within its text, such as by escaping it."""
+
     def check(self, checker: Checker) -> None:
+        for name in getattr(self.config, "parameter_names", {}).keys() - self._overridable.keys():
+            checker.report(f'"{name}" is not per-record{suggest(name, self._overridable)}', ("parameter_names", name))
         for name, value in self.config:
             if isinstance(value, Template):
-                for at, source in _expressions(value.value, (name,)):
+                key = getattr(self.Config.model_fields.get(name), "alias", None) or name
+                for at, source in _expressions(value.value, (key,)):
                     checker.expression(source, at)
 
     @cached_property
     def _fillers(self) -> dict[str, Filler]:
-        return {name: Filler(value.value, self.context) for name, value in self.config if isinstance(value, Template)}
+        return {
+            name: Filler(value.value, self.context, self.spelling.get(name, as_joined_text))
+            for name, value in self.config
+            if isinstance(value, Template)
+        }
 
     @cached_property
-    def _overridable(self) -> list[str]:
-        return [name for name, info in self.Config.model_fields.items() if _Varies(by_parameters=True) in info.metadata]
+    def _overridable(self) -> dict[str, str]:
+        """The key in `_parameters` for each property that has one."""
+        keys, marker = getattr(self.config, "parameter_names", {}), _Varies(by_parameters=True)
+        return {name: keys.get(name, name) for name, info in self.Config.model_fields.items() if marker in info.metadata}
+
+    def varies(self, batch: Batch) -> bool:
+        """Whether any record of the batch might have a configuration of its own."""
+        return bool(self._fillers) or self.has_parameters(batch)
 
     def has_parameters(self, batch: Batch) -> bool:
         """Whether any record of the batch might override a property."""
@@ -174,7 +198,7 @@ class PerRecordStage(Stage):
     def configs(self, batch: Batch, results: Results) -> Iterator[tuple[int, Record, Any]]:
         """Each record's index, the record and its configuration. One that has no valid configuration fails instead."""
         config, records = self.config, batch.records
-        if not self._fillers and not self.has_parameters(batch):
+        if not self.varies(batch):
             return zip(range(len(records)), records, repeat(config))
         given = [self._parameters_of(record) for record in records]
         for name, filler in self._fillers.items():
@@ -198,9 +222,12 @@ class PerRecordStage(Stage):
         parameters = record.get(PARAMETERS)
         if not isinstance(parameters, dict):
             return {}
-        return {name: parameters[name] for name in self._overridable if parameters.get(name) is not None}
+        return {name: parameters[key] for name, key in self._overridable.items() if parameters.get(key) is not None}
 
     def process_batch(self, batch: Batch, results: Results) -> None:
+        if not self.varies(batch):
+            super().process_batch(batch, results)
+            return
         declared = self.config
         try:
             for index, record, config in self.configs(batch, results):

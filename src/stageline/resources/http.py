@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from stageline.core import codec, component
+from stageline.core.columns import values_of
 from stageline.core.context import Context
 from stageline.core.declarations import Meanings
 from stageline.core.errors import RecordError, TransientError, suggest
@@ -192,12 +193,7 @@ class Http(Resource):
         for name, value in headers.items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or re.search(r"[\x00-\x08\n-\x1f\x7f]", value):
                 raise RecordError(f"the header {name!r} has a line break or another character that it cannot hold")
-        params = [
-            (name, codec.to_text(item))
-            for name, value in (options.get("params") or {}).items()
-            for item in (value if isinstance(value, list) else [value])
-            if item is not None
-        ]
+        params = pairs_of(options.get("params") or {})
         try:
             target = httpx.URL(url)
             if params:
@@ -243,6 +239,11 @@ class Http(Resource):
             if time.monotonic() > deadline:
                 raise _Unavailable(f"timed out after {self.config.timeout:g} s", sent=True)
         return bytes(body)
+
+
+def pairs_of(values: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The names and texts of a query or a form. A list repeats its name, and null is left out."""
+    return [(name, codec.to_text(item)) for name in values for item in values_of(values[name]) if item is not None]
 
 
 def _origin(url: str) -> tuple[str, str | None, int | None]:

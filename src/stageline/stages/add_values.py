@@ -4,7 +4,7 @@ from pydantic import Field
 
 from stageline.core.columns import values_of
 from stageline.core.declarations import Name, Value
-from stageline.core.per_record import PerRecord, PerRecordStage
+from stageline.core.per_record import PerRecord, PerRecordConfig, PerRecordStage
 from stageline.core.records import FieldPath, Record
 from stageline.core.stage import StageConfig
 
@@ -20,7 +20,7 @@ class AddValues(PerRecordStage):
     """
     mutates = "on_success"
 
-    class Config(StageConfig):
+    class Config(PerRecordConfig):
         field: PerRecord[Name] = Field(description="The field to add to.")
         values: PerRecord[Value] = Field(description="A list of values, or one value.")
 

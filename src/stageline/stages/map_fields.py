@@ -1,5 +1,6 @@
 """The `map_fields` stage."""
 
+import re
 from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
@@ -36,6 +37,7 @@ class Rule(component.Config):
     target: Name | None = Field(
         None, description="For `move` and `copy`; `$1` is a group of the source. Fields sent to one target are joined."
     )
+    ignore_case: bool = Field(False, description="Match top-level names in any case.")
     on_conflict: Annotated[
         Literal["overwrite", "keep", "append", "fail"],
         Meanings(
@@ -50,8 +52,11 @@ class Rule(component.Config):
     def pattern(self) -> patterns.Pattern | None:
         """The source, if it is a regular expression."""
         source = self.source
-        is_pattern = isinstance(source, str) and len(source) > 2 and source[0] == source[-1] == "/"
-        return patterns.compile(str(source[1:-1])) if is_pattern else None
+        if not isinstance(source, str):
+            return None
+        if len(source) > 2 and source[0] == source[-1] == "/":
+            return patterns.compile(("(?i)" if self.ignore_case else "") + source[1:-1])
+        return patterns.compile(f"(?i){re.escape(source)}") if self.ignore_case else None
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
@@ -78,6 +83,8 @@ class _Step:
             return None
         if not isinstance(target, str):
             return FieldPath([key]), FieldPath(target or [key])
+        if "$" not in target:
+            return FieldPath([key]), self.target
         # Only the dots that the rule spells make a path. One in a matched name is a part of that name.
         return FieldPath([key]), FieldPath([found.expand(pattern.template(part)) for part in target.split(".")])
 

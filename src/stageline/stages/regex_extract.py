@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 
 from stageline.core import codec, component, patterns
 from stageline.core.batch import Batch
-from stageline.core.columns import quoted, read_column, text_of, values_of, write_column
+from stageline.core.columns import OnConflict, writer, quoted, read_column, text_of, values_of, write_column
 from stageline.core.context import Context
-from stageline.core.declarations import Meanings, Name
+from stageline.core.declarations import Meanings, Name, Value
 from stageline.core.errors import RecordError
 from stageline.core.records import FieldPath, Record
 from stageline.core.results import Results
@@ -27,15 +27,23 @@ class Rule(component.Config):
     group: int | str | None = Field(
         None, description="The number or name of the group for `target`. The default is 1, or 0 if there is no group."
     )
+    targets: list[Name] | None = Field(None, description="In place of `target`: a field for each group, in order.")
     match: patterns.Anchor = Field("anywhere", description="Where the pattern must match.")
     all: bool = Field(False, description="Take every match, as a list, and not only the first.")
     on_miss: Annotated[
         Literal["keep", "fail"], Meanings(keep="The record goes on as it is.", fail="Fail the record.")
     ] = Field("keep", description="What happens when nothing matches.")
 
+    default: Value = Field(None, description="A value for the targets when nothing matches.")
+    on_conflict: OnConflict = Field("overwrite", description="What to do with a target that has a value already.")
+
     def groups(self) -> list[tuple[FieldPath, int]]:
         """Each field to write, with the number of its group."""
         pattern = patterns.compile(self.pattern)
+        if self.targets:
+            if len(self.targets) > pattern.groups or self.target or self.group is not None:
+                raise ValueError(f'"targets" stands alone, and names at most the pattern\'s {pattern.groups} groups')
+            return [(FieldPath(name), number) for number, name in enumerate(self.targets, 1)]
         if self.target is None:
             if not pattern.names or self.group is not None:
                 raise ValueError('give a "target", or name the groups, as in (?<year>\\d{4})')
@@ -61,6 +69,8 @@ class _Step:
         self.rule, self.groups, self.source = rule, rule.groups(), FieldPath(rule.field)
         self.pattern = patterns.compile(rule.pattern)
         self.is_flat = all(len(path.parts) == 1 for path, _ in self.groups)
+        self._writers = [(writer(path, rule.on_conflict), number) for path, number in self.groups]
+        self._by_column = self.is_flat and not rule.all and rule.default is None and rule.on_conflict == "overwrite"
         self._find = self.pattern.finder(rule.match)
 
     def apply(self, record: Record, value: Any) -> None:
@@ -72,13 +82,15 @@ class _Step:
         if not matches and self.rule.on_miss == "fail":
             seen = f"is {quoted(value)}, which does not match {self.rule.pattern}" if texts else "has no value"
             raise RecordError(f'field "{self.source.name}" {seen}')
-        for path, number in self.groups:
+        for write, number in self._writers:
             if parts := [found[number] for found in matches if found[number] is not None]:
-                path.set(record, parts if self.rule.all or type(value) is list else parts[0])
+                write(record, parts if self.rule.all or type(value) is list else parts[0])
+            elif self.rule.default is not None:
+                write(record, self.rule.default)
 
     def apply_to_all(self, records: Sequence[Record], values: list[Any], results: Results) -> bool:
         """The same, a column at a time. False, with nothing done, unless every value is one short text."""
-        if self.rule.all or not self.is_flat or results.failures or set(map(type, values)) != {str}:
+        if not self._by_column or results.failures or set(map(type, values)) != {str}:
             return False
         matches: Any = self.pattern.find_each(values, self.rule.match)
         if matches is None or (self.rule.on_miss == "fail" and not all(matches)):
@@ -115,7 +127,7 @@ class RegexExtract(Stage):
 
     def open(self, context: Context) -> None:
         self._steps = [_Step(rule) for rule in self.config.rules]
-        if len(self._steps) == 1:
+        if len(self._steps) == 1 and self._steps[0].is_flat:
             self.mutates = "on_success"
 
     def process_batch(self, batch: Batch, results: Results) -> None:

@@ -9,7 +9,7 @@ from stageline.core.columns import write_column
 from stageline.core.context import Context
 from stageline.core.declarations import Meanings, Value
 from stageline.core.errors import RecordError
-from stageline.core.per_record import Filler, PerRecord, PerRecordStage, Template
+from stageline.core.per_record import Filler, PerRecord, PerRecordConfig, PerRecordStage, Template
 from stageline.core.records import MISSING, FieldPath
 from stageline.core.results import Results
 from stageline.core.stage import StageConfig
@@ -30,7 +30,7 @@ class SetFields(PerRecordStage):
     """
     mutates = "top_level"
 
-    class Config(StageConfig):
+    class Config(PerRecordConfig):
         fields: PerRecord[dict[str, Value]] = Field(description="The value for each field.")
         on_conflict: Annotated[
             Literal["overwrite", "keep"], Meanings(overwrite="Replace its value.", keep="Leave it, even if it is null.")

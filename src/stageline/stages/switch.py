@@ -10,14 +10,14 @@ from stageline.core.component import Config
 from stageline.core.properties import Expression, Verbatim
 from stageline.core.stage import Branch, Stage, StageConfig
 
+NestedStage = Annotated[Any, Verbatim(), WithJsonSchema({"x-component": "stage"})]
+
 
 class Case(Config):
     """One branch."""
 
     when: Expression | None = Field(None, description="Which records take it. Leave it out of the last, for the rest.")
-    stages: list[Annotated[Any, Verbatim(), WithJsonSchema({"x-component": "stage"})]] = Field(
-        [], description="What is done to them."
-    )
+    stages: list[NestedStage] = Field([], description="What is done to them.")
 
 
 class Switch(Stage):

@@ -45,7 +45,7 @@ class _Contract:
 
 
 class SourceContract(_Contract):
-    """Subclass it as `TestMySource`, and define `source`. A source that waits for more must be set to stop at the end."""
+    """Subclass it as `TestMySource`, and define `source`. One that waits for more must be set to stop at the end."""
 
     ordered = True
     """Whether records come in the order in which they were put in place."""
@@ -69,7 +69,8 @@ class SourceContract(_Contract):
     def _run_in(self, folder: Path, workers: int) -> None:
         plan = self._plan(folder)
         assert _run(plan, workers=workers).read == len(self.records()), "the run counted another number of records"
-        assert isinstance(kept := plan.outlets[0].sink, _Kept)
+        kept = plan.outlets[0].sink
+        assert isinstance(kept, _Kept)
         self._assert_same(kept.records, self.records(), ordered=self.ordered)
 
     def test_a_split_can_be_read_elsewhere_and_again(self, tmp_path: Path) -> None:

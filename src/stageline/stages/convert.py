@@ -1,0 +1,112 @@
+"""The `convert` stage."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from stageline.core import codec
+from stageline.core.batch import Batch
+from stageline.core.columns import OnInvalid, change_values, read_column, text_of, write_column
+from stageline.core.context import Context
+from stageline.core.errors import RecordError
+from stageline.core.records import FieldPath, Record
+from stageline.core.results import Results
+from stageline.core.schema import Type, parse_schema
+from stageline.core.schema.conform import converter
+from stageline.core.schema.scalars import Mismatch
+from stageline.core.schema.text import Notation, text_reader
+from stageline.core.stage import Stage, StageConfig
+
+_BITS = {"int": 31, "long": 63}
+
+
+def _type_named(name: str) -> Type:
+    return parse_schema({"the field": name}).record.fields["the field"]
+
+
+class _Conversion:
+    """One field's."""
+
+    def __init__(self, name: str, type_name: str, config: "Convert.Config") -> None:
+        self.path, self._config = FieldPath(name), config
+        type_, notation = _type_named(type_name), Notation(config.decimal, config.thousands)
+        self._kind = next((member.kind for member in type_.members if member.kind != "null"), type_.kind)
+        self._read, self._fit = text_reader(type_, notation), converter(type_, "data")
+        self._read_number = text_reader(_type_named("decimal?" if type_.nullable else "decimal"), notation)
+        self._by_column = notation.is_plain and self._kind in ("int", "long", "double")
+
+    def one(self, value: Any) -> Any:
+        try:
+            if self._kind == "string":
+                return self._read(text_of(value) if type(value) is bytes else codec.to_text(value))
+            if self._config.truncate and self._kind in _BITS:
+                value = self._read_number(value) if type(value) is str else value
+                value = math.trunc(value) if type(value) in (float, Decimal) else value
+            if type(value) is str:
+                return self._read(value)
+            if self._kind == "boolean" and value in (0, 1):
+                return bool(value)
+            return self._fit(int(value) if type(value) is bool else value)
+        except Mismatch as error:
+            if self._config.on_invalid == "fail":
+                raise RecordError(f"it {error.reason}") from None
+            return value if self._config.on_invalid == "keep" else None
+
+    def column(self, records: Sequence[Record]) -> list[Any] | None:
+        """Every record's number at once, if each is text that Python reads just as `one` would."""
+        if not self._by_column:
+            return None
+        texts = read_column(records, self.path)
+        try:
+            joined = "".join(texts)
+            if not joined.isascii() or "_" in joined:
+                return None
+            if self._kind == "double":
+                doubles = list(map(float, texts))
+                return doubles if math.isfinite(sum(doubles)) else None
+            numbers = list(map(int, texts))
+            return numbers if max(max(numbers), -min(numbers)) < 2 ** _BITS[self._kind] else None
+        except (TypeError, ValueError):
+            return None
+
+
+class Convert(Stage):
+    """Give fields another type. A value that would lose its meaning, such as 3.5 as an `int`, fails the record.
+
+    The types are those of a schema: `string`, `int`, `long`, `float`, `double`, `decimal`, `boolean`, `date`, `time`,
+    `timestamp` and `bytes` (from base64). With a `?`, as in `double?`, empty text becomes null.
+    """
+
+    tags = ("fields", "types")
+    example = """
+        stage:
+          fields: {price: double, sizes: int, in_stock: boolean, discount: "double?"}
+        input: [{price: "9.50", sizes: ["38", "40"], in_stock: "yes", discount: ""}]
+        output: [{price: 9.5, sizes: [38, 40], in_stock: true, discount: null}]
+    """
+    mutates = "top_level"
+
+    class Config(StageConfig):
+        fields: dict[str, Annotated[str, AfterValidator(lambda name: _type_named(name) and name)]] = Field(
+            description="The type for each field. One that is absent or null is passed over."
+        )
+        decimal: Literal[".", ","] | None = Field(None, description="The decimal mark in text. The default is a point.")
+        thousands: Literal[",", ".", " ", "'"] | None = Field(None, description="What groups the digits, if anything.")
+        truncate: bool = Field(False, description="Cut the fraction from a number that becomes an `int` or a `long`.")
+        on_invalid: OnInvalid = Field("fail", description="What happens to a value that does not convert.")
+
+    config: Config
+
+    def open(self, context: Context) -> None:
+        self._conversions = [_Conversion(name, kind, self.config) for name, kind in self.config.fields.items()]
+
+    def process_batch(self, batch: Batch, results: Results) -> None:
+        records = batch.records
+        for conversion in self._conversions:
+            if (column := conversion.column(records)) is not None:
+                write_column(records, conversion.path, column, results)
+            else:
+                change_values(records, conversion.path, conversion.one, conversion.path.set, results)
