@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stageline.core.batch import Batch as Batch
     from stageline.core.checking import Checker as Checker
-    from stageline.core.value_stage import ValueConfig as ValueConfig
-    from stageline.core.value_stage import ValueStage as ValueStage
     from stageline.core.component import Config as Config
     from stageline.core.context import Context as Context
     from stageline.core.declarations import DynamicConfig as DynamicConfig
@@ -39,6 +37,8 @@ if TYPE_CHECKING:
     from stageline.core.source import Split as Split
     from stageline.core.stage import Stage as Stage
     from stageline.core.stage import StageConfig as StageConfig
+    from stageline.core.value_stage import ValueConfig as ValueConfig
+    from stageline.core.value_stage import ValueStage as ValueStage
     from stageline.engine.pipeline import Pipeline as Pipeline
     from stageline.engine.summary import Summary as Summary
 

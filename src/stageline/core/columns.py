@@ -2,20 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from itertools import repeat
 from operator import itemgetter, setitem
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
-
 from stageline.core import codec
-from stageline.core.batch import Batch
 from stageline.core.declarations import Meanings
 from stageline.core.errors import FatalError, RecordError, TransientError
 from stageline.core.records import MISSING, FieldPath, Record
 from stageline.core.results import Results
-from stageline.core.stage import Stage, StageConfig
 from stageline.core.user_code import failure_in
 
 
@@ -117,8 +112,6 @@ def failure_of_field(path: FieldPath, error: Exception, owner: object) -> Record
     """An error as the failure of a record, naming the field that `owner` was working on."""
     failure = failure_in(error, owner)
     return RecordError(f'field "{path.name}": {failure.message}', failure.code, failure.script)
-
-
 
 
 OnInvalid = Annotated[

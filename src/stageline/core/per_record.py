@@ -11,7 +11,14 @@ from itertools import repeat
 from operator import contains
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import Field, GetJsonSchemaHandler, ValidationError, ValidationInfo, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    Field,
+    GetJsonSchemaHandler,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from stageline.core import codec, registry
 from stageline.core.batch import Batch
@@ -151,7 +158,8 @@ class PerRecordConfig(StageConfig):
     """Lets a pipeline choose the keys of `_parameters`, so that they can address one stage among several."""
 
     parameter_names: dict[str, str] = Field(
-        {}, description="For a per-record property, the key in `_parameters` that overrides it. The default is its name."
+        {},
+        description="For a per-record property, the key in `_parameters` that overrides it. The default is its name.",
     )
 
 
@@ -185,7 +193,9 @@ class PerRecordStage(Stage):
     def _overridable(self) -> dict[str, str]:
         """The key in `_parameters` for each property that has one."""
         keys, marker = getattr(self.config, "parameter_names", {}), _Varies(by_parameters=True)
-        return {name: keys.get(name, name) for name, info in self.Config.model_fields.items() if marker in info.metadata}
+        return {
+            name: keys.get(name, name) for name, info in self.Config.model_fields.items() if marker in info.metadata
+        }
 
     def varies(self, batch: Batch) -> bool:
         """Whether any record of the batch might have a configuration of its own."""

@@ -6,7 +6,6 @@ from stageline.core.columns import values_of
 from stageline.core.declarations import Name, Value
 from stageline.core.per_record import PerRecord, PerRecordConfig, PerRecordStage
 from stageline.core.records import FieldPath, Record
-from stageline.core.stage import StageConfig
 
 
 class AddValues(PerRecordStage):

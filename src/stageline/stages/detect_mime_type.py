@@ -136,4 +136,6 @@ def _package_type(data: bytes) -> str:
         names = set(zipfile.ZipFile(BytesIO(data)).namelist())
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         names = set()
-    return next((_MORE_EXTENSIONS[ending] for part, ending in _PACKAGE_PARTS.items() if part in names), "application/zip")
+    return next(
+        (_MORE_EXTENSIONS[ending] for part, ending in _PACKAGE_PARTS.items() if part in names), "application/zip"
+    )

@@ -58,7 +58,9 @@ class Enrich(Stage):
     def open(self, context: Context) -> None:
         config = self.config
         self._field = FieldPath(config.field)
-        self._store = writer(FieldPath(config.target), config.on_conflict) if config.target else merger(config.on_conflict)
+        self._store = (
+            writer(FieldPath(config.target), config.on_conflict) if config.target else merger(config.on_conflict)
+        )
 
     def process_batch(self, batch: Batch, results: Results) -> None:
         records, column = batch.records, read_column(batch.records, self._field)

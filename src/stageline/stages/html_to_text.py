@@ -9,15 +9,10 @@ from stageline.core import component
 from stageline.core.columns import Store, quoted, values_of, write_found
 from stageline.core.declarations import Name
 from stageline.core.errors import RecordError
+from stageline.core.markup import lines_of, mark_blocks
 from stageline.core.per_record import PerRecord, PerRecordConfig
 from stageline.core.records import FieldPath, Record
 from stageline.core.value_stage import ValueConfig, ValueStage
-
-_BLOCKS = (
-    "address,article,aside,blockquote,br,caption,dd,details,div,dl,dt,fieldset,figcaption,figure,footer,form,"
-    "h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,nav,ol,option,p,pre,section,summary,table,title,tr,ul"
-)
-_BREAK = "\u2029"
 
 
 def _selector(text: str) -> str:
@@ -72,13 +67,9 @@ class HtmlToText(ValueStage):
             raise RecordError(f"{quoted(value)} is not text")
         config = self.config
         page = LexborHTMLParser(value.removeprefix("\ufeff") if type(value) is str else value, encoding=True)
-        for node in page.css("pre"):
-            for inner in [inner for inner in node.traverse(include_text=True) if inner.is_text_node]:
-                inner.replace_with((inner.text_content or "").replace("\n", _BREAK))
-        for selector, gap in ((_BLOCKS, _BREAK), ("td,th", " ")):
-            for node in page.css(selector):
-                node.insert_before(gap)
-                node.insert_after(gap)
+        if type(value) is bytes and "\ufffd" in (page.html or "") and "\ufffd".encode() not in value:
+            raise RecordError("the page is not in the encoding that it declares, which is UTF-8 if it declares none")
+        mark_blocks(page)
         found = [_taken(page.css(rule.selector), rule.attribute) for rule in config.rules]
         for node in reversed(page.css(",".join(config.remove))) if config.remove else ():
             node.decompose(recursive=False)
@@ -115,4 +106,4 @@ def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
 
 
 def _text(node: LexborNode) -> str:
-    return "\n".join(filter(None, [" ".join(line.split()) for line in node.text().split(_BREAK)]))
+    return "\n".join(lines_of(node.text()))

@@ -147,7 +147,9 @@ class Http(PerRecordStage):
 
 def _options(config: Any) -> dict[str, Any]:
     headers = {
-        name: quote(codec.to_text(value), safe=_PRINTABLE) for name, value in config.headers.items() if value is not None
+        name: quote(codec.to_text(value), safe=_PRINTABLE)
+        for name, value in config.headers.items()
+        if value is not None
     }
     body = config.body
     if config.form is not None:

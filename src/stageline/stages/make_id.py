@@ -53,9 +53,9 @@ class MakeId(Stage):
         on_missing: Annotated[
             Literal["fail", "skip"], Meanings(fail="Fail the record.", skip="Make the id from the other fields.")
         ] = Field("fail", description="What happens when one of `fields` is absent or null.")
-        on_conflict: Annotated[
-            Literal["overwrite", "keep"], Meanings(overwrite="Replace it.", keep="Leave it.")
-        ] = Field("overwrite", description="What to do with an id that the record has already.")
+        on_conflict: Annotated[Literal["overwrite", "keep"], Meanings(overwrite="Replace it.", keep="Leave it.")] = (
+            Field("overwrite", description="What to do with an id that the record has already.")
+        )
 
         @model_validator(mode="after")
         def _has_fields_to_join(self) -> Self:
@@ -95,4 +95,6 @@ class MakeId(Stage):
         else:
             content = canonical(values)
         digest = self._hash(content, usedforsecurity=False)
-        return str(digest.hexdigest() if config.method == "hash" else uuid.uuid5(uuid.NAMESPACE_OID, digest.hexdigest()))
+        return str(
+            digest.hexdigest() if config.method == "hash" else uuid.uuid5(uuid.NAMESPACE_OID, digest.hexdigest())
+        )

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-from pydantic import Field
-
 from stageline.core.columns import text_of
 from stageline.core.context import Context
 from stageline.core.records import Record

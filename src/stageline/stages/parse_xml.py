@@ -12,6 +12,7 @@ from stageline.core.columns import Store, quoted, values_of, write_found
 from stageline.core.context import Context
 from stageline.core.declarations import Name
 from stageline.core.errors import RecordError
+from stageline.core.markup import xml_parser
 from stageline.core.properties import Code
 from stageline.core.records import FieldPath, Record
 from stageline.core.value_stage import ParserConfig, ParserStage
@@ -65,8 +66,7 @@ class ParseXml(ParserStage):
                 checker.report(f"not a usable XPath: {error}{advice}", ("rules", index, "xpath"))
 
     def open(self, context: Context) -> None:
-        safe = {"resolve_entities": "internal", "no_network": True, "remove_comments": True, "remove_pis": True}
-        self._parsers = {bytes: etree.XMLParser(**safe), str: etree.XMLParser(encoding="utf-8", **safe)}
+        self._parsers = {bytes: xml_parser(), str: xml_parser("utf-8")}
         self._paths = [self._compiled(rule) for rule in self.config.rules]
 
     def change(self, value: Any) -> Any:
@@ -109,7 +109,9 @@ def _found(result: Any) -> list[Any]:
         return [int(result) if result.is_integer() else result] if math.isfinite(result) else []
     if not isinstance(result, list):
         return [result]
-    return [item if type(item) is str else item[1] if type(item) is tuple else "".join(item.itertext()) for item in result]
+    return [
+        item if type(item) is str else item[1] if type(item) is tuple else "".join(item.itertext()) for item in result
+    ]
 
 
 def _as_value(element: Any, depth: int) -> Any:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from stageline.core import codec, component, patterns
 from stageline.core.batch import Batch
-from stageline.core.columns import OnConflict, writer, quoted, read_column, text_of, values_of, write_column
+from stageline.core.columns import OnConflict, quoted, read_column, text_of, values_of, write_column, writer
 from stageline.core.context import Context
 from stageline.core.declarations import Meanings, Name, Value
 from stageline.core.errors import RecordError

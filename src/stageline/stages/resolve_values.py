@@ -68,7 +68,9 @@ class ResolveValues(Stage):
     config: Config
 
     def open(self, context: Context) -> None:
-        self._rules = [(FieldPath(rule.field), FieldPath(rule.target or rule.field), rule) for rule in self.config.rules]
+        self._rules = [
+            (FieldPath(rule.field), FieldPath(rule.target or rule.field), rule) for rule in self.config.rules
+        ]
 
     def process(self, record: Record) -> Record:
         for source, target, rule in self._rules:

@@ -12,7 +12,6 @@ from stageline.core.errors import RecordError
 from stageline.core.per_record import Filler, PerRecord, PerRecordConfig, PerRecordStage, Template
 from stageline.core.records import MISSING, FieldPath
 from stageline.core.results import Results
-from stageline.core.stage import StageConfig
 
 
 class SetFields(PerRecordStage):
