@@ -16,9 +16,12 @@ def to_millis(value: object) -> int:
     """A date, a moment, or either in ISO 8601, as milliseconds since 1970. With no zone, it is in UTC."""
     if isinstance(value, str) and looks_like_date(value):
         value = dt.datetime.fromisoformat(value)
-    if not isinstance(value, dt.date):
+    if isinstance(value, dt.datetime):
+        moment = value
+    elif isinstance(value, dt.date):
+        moment = dt.datetime.combine(value, dt.time())
+    else:
         raise ValueError("not a date")
-    moment = value if isinstance(value, dt.datetime) else dt.datetime.combine(value, dt.time())
     return ((moment if moment.tzinfo else moment.replace(tzinfo=dt.UTC)) - _EPOCH) // _MILLISECOND
 
 

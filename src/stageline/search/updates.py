@@ -1,12 +1,13 @@
 """What the two search sinks make of a batch: documents to add, and commands between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from stageline.core import codec
-from stageline.core.batch import Batch
+from stageline.core.batch import Batch, pick
 from stageline.core.component import Config
 from stageline.core.errors import RecordError
 from stageline.core.records import Record
@@ -14,6 +15,8 @@ from stageline.core.results import Results
 from stageline.core.sink import Sink
 
 Action = Literal["add", "delete", "delete_matching", "commit"]
+Encode = Callable[[Sequence[str], Sequence[Record], Sequence[bytes]], list[bytes]]
+"""From ids, records and their lines, to documents. Raises `RecordError` if any record is bad."""
 
 
 class Updates(NamedTuple):
@@ -41,32 +44,42 @@ class SearchSink(Sink):
         name = self.config.id_field
         return {name: self._id(record)} if record.get(name) is not None else None
 
-    def updates(self, batch: Batch, results: Results, document: Callable[[str, Record, bytes], bytes]) -> list[Updates]:
-        """The batch in order. `document` encodes a record, given its id, itself and its line."""
-        runs: list[Updates] = []
-        operations = batch.operations()
-        for row, (record, line) in enumerate(zip(batch.stream(), batch.lines, strict=True)):
+    def updates(self, batch: Batch, results: Results, encode: Encode) -> list[Updates]:
+        """The batch in order, without the records that fail."""
+        operations, records, name = batch.operations(), batch.records, self.config.id_field
+        actions: list[Action] = ["add"] * batch.size
+        keys: list[Any] = [record.get(name) for record in records]
+        for row, key in enumerate(keys):
             try:
                 if row in operations:
-                    (action, key), encoded = self._command(operations[row], record, batch.meta(row)), b""
-                else:
-                    action, key = "add", self._id(record)
-                    encoded = document(key, record, line)
+                    actions[row], keys[row] = self._command(operations[row], records[row])
+                elif type(key) is not str or not key:
+                    keys[row] = self._id(records[row])
             except RecordError as error:
                 results.fail(row, error)
-                continue
-            if not runs or runs[-1].action != action:
-                runs.append(Updates(action, [], [], []))
-            run = runs[-1]
-            run.rows.append(row)
-            run.keys.append(key)
-            run.documents.append(encoded)
+
+        def encoded(rows: list[int]) -> list[Updates]:
+            chosen = pick(keys, rows)
+            try:
+                return [Updates("add", rows, chosen, encode(chosen, pick(records, rows), pick(batch.lines, rows)))]
+            except RecordError as error:
+                if len(rows) > 1:
+                    return encoded(rows[: len(rows) // 2]) + encoded(rows[len(rows) // 2 :])
+                results.fail(rows[0], error)
+                return []
+
+        runs: list[Updates] = []
+        for action, group in groupby(
+            [row for row in range(batch.size) if row not in results.failures], actions.__getitem__
+        ):
+            rows = list(group)
+            runs += encoded(rows) if action == "add" else [Updates(action, rows, pick(keys, rows), [])]
         return runs
 
-    def _command(self, operation: str, record: Record, meta: dict[str, Any]) -> tuple[Action, str]:
+    def _command(self, operation: str, record: Record) -> tuple[Action, str]:
         if operation == "commit":
             return "commit", ""
-        if record.get(self.config.id_field) is None and (query := meta.get("query") or record.get("query")):
+        if record.get(self.config.id_field) is None and (query := record.get("query")):
             return "delete_matching", str(query)
         return "delete", self._id(record)
 

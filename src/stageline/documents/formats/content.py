@@ -7,6 +7,9 @@ from typing import Any, NamedTuple, Self
 
 from stageline.core.errors import RecordError
 
+ENCRYPTED = "the file is encrypted; remove its password first"
+ONLY_PICTURES = "the file has no text, as with a scan; run OCR on it first"
+
 _MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 

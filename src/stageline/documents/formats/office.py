@@ -10,7 +10,7 @@ from typing import Any
 from lxml import etree
 
 from stageline.core.errors import RecordError
-from stageline.documents.formats.content import Content, Extracted, moment
+from stageline.documents.formats.content import ENCRYPTED, ONLY_PICTURES, Content, Extracted, moment
 from stageline.documents.formats.markup import parse_xml
 from stageline.documents.formats.spreadsheet import refuse_vast_sheet, workbook_text
 
@@ -27,7 +27,7 @@ class _Package:
         self.names = set(self.zip.namelist())
         parts = [part for part in self.zip.infolist() if part.filename.endswith((".xml", ".rels", ".bin"))]
         if any(part.flag_bits & 1 for part in parts):
-            raise RecordError("the file is encrypted; remove its password first")
+            raise RecordError(ENCRYPTED)
         if (size := sum(part.file_size for part in parts)) > MOST_UNPACKED:
             raise RecordError(f"the file unpacks to {size:,} bytes, and the limit is {MOST_UNPACKED:,}")
 
@@ -86,7 +86,7 @@ def read_package(content: Content) -> Extracted:
     else:
         raise RecordError("the file is a zip archive, not a document; unpack it first, or exclude it")
     if not text and any("/media/" in name for name in package.names):
-        raise RecordError("the file has pictures and no text, as with a scan; run OCR on it first")
+        raise RecordError(ONLY_PICTURES)
     return Extracted(text, {"content_type_s": _OFFICE + kind} | metadata)
 
 
@@ -104,7 +104,7 @@ def _runs(element: Any) -> Iterator[str]:
 
 def _open_document(package: _Package, content: Content) -> Extracted:
     if "META-INF/manifest.xml" in package.names and b"encryption-data" in package.zip.read("META-INF/manifest.xml"):
-        raise RecordError("the file is encrypted; remove its password first")
+        raise RecordError(ENCRYPTED)
     root = package.xml("content.xml")
     etree.strip_elements(root, "{*}tracked-changes", "{*}binary-data", with_tail=False)
     for element in root.iter("{*}p", "{*}h", "{*}note-body", *(f"{{*}}{tag}" for tag in _SPACES)):

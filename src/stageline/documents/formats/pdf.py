@@ -9,7 +9,7 @@ from typing import Any
 import pypdfium2
 
 from stageline.core.errors import RecordError
-from stageline.documents.formats.content import Content, Extracted, moment
+from stageline.documents.formats.content import ENCRYPTED, ONLY_PICTURES, Content, Extracted, moment
 
 _ONE_AT_A_TIME = threading.Lock()
 """PDFium is not safe across threads, even for different files."""
@@ -24,14 +24,14 @@ def read_pdf(content: Content) -> Extracted:
             document = pypdfium2.PdfDocument(content.data)
         except pypdfium2.PdfiumError as error:
             if error.err_code in _LOCKED:
-                raise RecordError("the PDF is encrypted; remove its password first") from None
+                raise RecordError(ENCRYPTED) from None
             raise
         with closing(document):
             scans: list[int] = []
             text, pages = content.joined(_pages(document, scans), "\n\n"), len(document)
             title, author, created = (_property(document, key) for key in ("Title", "Author", "CreationDate"))
     if not text:
-        raise RecordError("the PDF has no text, as with a scan; run OCR on it first")
+        raise RecordError(ONLY_PICTURES)
     date = _DATE.match(created)
     when = date and moment(f"{date[1]}T{date[2] or '000000'}{date[3] or '+00'}{date[4] or '00'}")
     warnings = (

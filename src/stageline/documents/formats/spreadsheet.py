@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stageline.core.errors import RecordError
-from stageline.documents.formats.content import Content
+from stageline.documents.formats.content import ENCRYPTED, Content
 
 MOST_CELLS = 30_000_000
 
@@ -19,14 +19,14 @@ def workbook_text(content: Content) -> str:
 
     def lines(workbook: CalamineWorkbook) -> Iterator[str]:
         for name in workbook.sheet_names:
-            if rows := workbook.get_sheet_by_name(name).to_python():
+            if rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python():
                 yield name
                 yield from ("\t".join(map(_shown, row)) for row in rows)
 
     try:
-        return content.joined(lines(CalamineWorkbook.from_filelike(io.BytesIO(content.data), load_merged_cells=False)))
+        return content.joined(lines(CalamineWorkbook.from_filelike(io.BytesIO(content.data))))
     except PasswordError:
-        raise RecordError("the file is encrypted; remove its password first") from None
+        raise RecordError(ENCRYPTED) from None
 
 
 def refuse_vast_sheet(xml: bytes) -> None:

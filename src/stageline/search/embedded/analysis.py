@@ -65,7 +65,11 @@ def folded(text: str) -> str:
 def analysed(text: str, language: str = "") -> str:
     """The terms, with spaces between. A language also drops its stop words and stems the rest."""
     if text.isascii():
-        terms = _blank_loose_marks(" ", text.encode().translate(_ASCII_FOLDING).decode())
+        # Most marks end a word, and are gone before the slower pattern has to look.
+        data = text.encode().translate(_ASCII_FOLDING).rstrip(b".").replace(b". ", b"  ").replace(b", ", b"  ")
+        terms = data.decode()
+        if "." in terms or "'" in terms or "," in terms or ":" in terms or ";" in terms:
+            terms = _blank_loose_marks(" ", terms)
     else:
         terms = " ".join(_word().findall(folded(text)))
     if language in ("fr", "it"):

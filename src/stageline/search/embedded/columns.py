@@ -81,6 +81,7 @@ class Column(NamedTuple):
         return dates.date_text(value) if self.kind == "date" else str(value)
 
 
+@lru_cache(maxsize=4096)
 def declared_kind(name: str) -> Kind | None:
     """The kind that a field's name gives it."""
     if name == "id":
@@ -90,6 +91,7 @@ def declared_kind(name: str) -> Kind | None:
     return _SUFFIXES.get(name.rpartition("_")[2]) if "_" in name else None
 
 
+@lru_cache(maxsize=4096)
 def columns_for(name: str, value_type: type) -> tuple[Column, ...]:
     """Where a value goes. Nulls and bytes are only stored."""
     if value_type not in _BY_TYPE:
@@ -130,10 +132,12 @@ def _guessed_string(value: Any) -> str:
 
 
 def _boolean(value: Any) -> str:
+    if type(value) is bool:
+        return MARK + ("true" if value else "false")
     text = str(value).lower()
     if text not in ("true", "false", "t", "f", "1", "0"):
         raise ValueError
-    return f"{MARK}true" if text[0] in "t1" else f"{MARK}false"
+    return _boolean(text[0] in "t1")
 
 
 def _long(value: Any) -> int:

@@ -23,6 +23,7 @@ FORMAT = 1
 CATALOGUE = "stageline-index.json"
 TEXT_SLOTS = 32
 SHARED_TEXT = "text"
+_NO_TERMS = "no_terms"
 
 
 class NotAnIndex(StagelineError):
@@ -91,7 +92,7 @@ def write_catalogue(path: Path, catalogue: Catalogue) -> None:
 def create(path: Path) -> None:
     """Make an empty index. The caller holds the lock."""
     builder = tantivy.SchemaBuilder()
-    builder.add_bytes_field(SOURCE, stored=True)
+    builder.add_text_field(SOURCE, stored=True, tokenizer_name=_NO_TERMS, index_option="basic")
     for name in (STRINGS, NUMBERS):
         builder.add_json_field(name, fast=True, tokenizer_name="raw", index_option="basic")
     for name in (SHARED_TEXT, *(f"text{slot}" for slot in range(TEXT_SLOTS))):
@@ -107,4 +108,6 @@ def open_index(path: Path) -> tantivy.Index:
         index.config_reader("manual")
     except ValueError as error:
         raise NotAnIndex(f"cannot open the index at {shown(path)}: {error}") from None
+    nothing = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.remove_long(0))
+    index.register_tokenizer(_NO_TERMS, nothing.build())
     return index

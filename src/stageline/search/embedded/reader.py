@@ -65,7 +65,7 @@ class Snapshot:
 
     def record(self, address: tantivy.DocAddress) -> Record:
         """A document as it was written."""
-        record: Record = codec.decode(bytes(self.searcher.doc(address).get_first(SOURCE) or b"{}"))
+        record: Record = codec.decode(self.searcher.doc(address)[SOURCE][0].encode())
         return record
 
     def count(self, query: Query) -> int:

@@ -39,7 +39,7 @@ class IndexSink(SearchSink):
 
     def encode(self, batch: Batch, results: Results) -> Any:
         encoder = Encoder()
-        return self.updates(batch, results, encoder.document), list(dict.fromkeys(encoder.seen()))
+        return self.updates(batch, results, encoder.documents), list(encoder.seen)
 
     def begin(self, *, append: bool) -> None:
         self.is_new = self._writer().prepare()

@@ -46,7 +46,8 @@ class IndexWriter:
     def upsert(self, ids: Sequence[str], documents: Sequence[bytes], columns: Iterable[tuple[str, Kind]]) -> None:
         """Add documents from an `Encoder`, each in the place of any other with its id."""
         writer = self._opened()
-        data, crowded = b"\n".join(documents), []
+        last_of_each = dict(zip(ids, documents, strict=True))
+        data, crowded = b"\n".join(last_of_each.values()), []
         for name, kind in columns:
             self._catalogue_grew |= self._catalogue.add(name, kind)
             if kind == "text":
@@ -55,13 +56,12 @@ class IndexWriter:
                 if prefix:
                     crowded.append(text)
                 else:
-                    data = data.replace(f'"{text.key}":['.encode(), f'"{field}":['.encode())
+                    data = data.replace(f'"{text.key}":'.encode(), f'"{field}":'.encode())
         lines = data.decode().split("\n")
         if crowded:
             lines = [_with_shared_text(line, crowded) for line in lines]
-        with_id, schema, path = tantivy.Query.term_query, self._schema, column("id", "string").path
-        for key, line in zip(ids, lines, strict=True):
-            writer.delete_documents_by_query(with_id(schema, path, MARK + key, "basic"))
+        self.delete(ids)
+        for line in lines:
             writer.add_json(line)
 
     def delete(self, ids: Sequence[str]) -> None:
@@ -102,9 +102,15 @@ class IndexWriter:
         return self._writer
 
 
+def _listed(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
 def _with_shared_text(line: str, columns: Sequence[Column]) -> str:
     document = orjson.loads(line)
     document[folder.SHARED_TEXT] = [
-        " ".join(text.key + term for term in terms.split()) for text in columns for terms in document.pop(text.key, ())
+        " ".join(text.key + term for term in terms.split())
+        for text in columns
+        for terms in _listed(document.pop(text.key, []))
     ]
     return orjson.dumps(document).decode()

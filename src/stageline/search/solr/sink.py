@@ -45,7 +45,7 @@ class SolrSink(SearchSink):
     _uncommitted = False
 
     def encode(self, batch: Batch, results: Results) -> list[Updates]:
-        return self.updates(batch, results, _document)
+        return self.updates(batch, results, _documents)
 
     def begin(self, *, append: bool) -> None:
         reply = self._update(b"[]")
@@ -111,8 +111,11 @@ class SolrSink(SearchSink):
         )
 
 
-def _document(key: str, record: Record, line: bytes) -> bytes:
-    return codec.plain(codec.encode_valid(_with_solr_dates(record))) if codec.TAG_BYTE in line else line
+def _documents(keys: Sequence[str], records: Sequence[Record], lines: Sequence[bytes]) -> list[bytes]:
+    return [
+        codec.plain(codec.encode_valid(_with_solr_dates(record))) if codec.TAG_BYTE in line else line
+        for record, line in zip(records, lines, strict=True)
+    ]
 
 
 def _with_solr_dates(value: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from stageline.core import patterns
 from stageline.core.component import Config
-from stageline.core.errors import RecordError
 from stageline.core.properties import Code
 from stageline.core.stage import StageConfig
 from stageline.search.request import Params, first, quoted
@@ -35,12 +35,7 @@ class BoostRule(Config):
     @model_validator(mode="after")
     def _has_a_valid_pattern(self) -> Self:
         if self.mode == "regex":
-            import regex
-
-            try:
-                regex.compile(self.keyword or "")
-            except regex.error as error:
-                raise ValueError(f"the keyword is not a regular expression: {error}") from None
+            patterns.compile(f"(?iu){self.keyword}")
         return self
 
     def holds_for(self, query: str) -> bool:
@@ -48,12 +43,7 @@ class BoostRule(Config):
         if self.keyword is None:
             return True
         if self.mode == "regex":
-            import regex
-
-            try:
-                return regex.fullmatch(self.keyword, query, regex.IGNORECASE, timeout=1) is not None
-            except TimeoutError:
-                raise RecordError(f"the keyword /{self.keyword}/ took more than a second on this query") from None
+            return patterns.compile(f"(?iu){self.keyword}").fullmatch(query) is not None
         if self.mode == "exact":
             return query.casefold().split() == self.keyword.casefold().split()
         wanted, words = (re.findall(r"\w+", text.casefold()) for text in (self.keyword, query))
