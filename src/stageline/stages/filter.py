@@ -1,5 +1,8 @@
 """The `filter` stage."""
 
+from itertools import compress, count, repeat
+from operator import is_not
+
 from pydantic import Field
 
 from stageline.core.batch import Batch
@@ -34,8 +37,9 @@ class Filter(Stage):
         self._condition = context.expression(self.config.keep, condition=True)
 
     def process_batch(self, batch: Batch, results: Results) -> None:
-        for index, verdict in enumerate(self._condition.evaluate(batch)):
-            if verdict is False:
+        verdicts = self._condition.evaluate(batch)
+        for index in compress(count(), map(is_not, verdicts, repeat(True))):
+            if verdicts[index] is False:
                 results.drop(index)
-            elif verdict is not True:
-                results.fail(index, verdict)
+            else:
+                results.fail(index, verdicts[index])

@@ -12,6 +12,7 @@ from stageline.core.checking import At, Checker
 from stageline.core.context import Context
 from stageline.core.errors import RecordError, suggest
 from stageline.core.results import Results
+from stageline.scripting.javascript.arithmetic import Declined, shortcut
 from stageline.scripting.javascript.host_calls import HostFunction
 from stageline.scripting.javascript.library import Library, refusal_of
 from stageline.scripting.javascript.realm import GUEST, Realm
@@ -19,6 +20,8 @@ from stageline.scripting.javascript.syntax import Edit, Syntax, declarations, fi
 from stageline.scripting.script import Script
 
 _FUSION_NAMES = frozenset({"doc", "ctx", "_context", "request", "response"})
+_PAUSE = 8
+"""After the shortcut declines a batch, this many go straight to V8, so that few are decoded for nothing."""
 _GLOBALS = frozenset(
     "parseInt parseFloat isNaN isFinite encodeURI encodeURIComponent decodeURI decodeURIComponent escape"
     " unescape globalThis console print performance arguments".split()
@@ -127,11 +130,19 @@ class Expression:
         self._fields = parsed.fields()
         only = self._fields[0] if self._fields and not condition else None
         self._field = only if parsed.source in (f"record.{only}", f'record["{only}"]', f"record['{only}']") else None
+        self._shortcut = shortcut(parsed.syntax.root, condition=condition) if parsed.dialect is _PLAIN else None
+        self._pause = 0
 
     def evaluate(self, batch: Batch) -> list[Any]:
         """Its value for each record, or a `RecordError` in place of each value that it could not give."""
         if self._field is not None:
             return [record.get(self._field) for record in batch.records]
+        self._pause -= 1
+        if self._shortcut and self._pause < 0:
+            try:
+                return self._shortcut(batch.records)
+            except Declined:
+                self._pause = _PAUSE
         data = None
         if self._fields is not None and not batch.is_encoded:
             fields = self._fields
