@@ -35,6 +35,15 @@ class HubError(RecordError):
         self.name = name
 
 
+class Unsupported(RecordError):
+    """Something that MarkLogic can do and the hub cannot. No plugin may catch it and go on with a wrong result."""
+
+    catchable = False
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} is not supported")
+
+
 class Iri(str):
     """A `sem:iri`."""
 
@@ -70,6 +79,8 @@ class JsonNode:
     value: Any
     name: str | None = None
     parent: "JsonNode | DocumentNode | None" = None
+    index: int = 0
+    """Its place in its array."""
 
 
 @dataclass(slots=True, eq=False)
@@ -78,6 +89,8 @@ class Text:
 
     value: str
     parent: Element | None = None
+    after: Element | None = None
+    """The sibling whose tail it is."""
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 from stageline.compat.datahub import items
 from stageline.compat.datahub.functions.table import function
 from stageline.compat.datahub.hub import Hub
-from stageline.compat.datahub.items import DocumentNode, HubError, Item, Stream, string, strings
+from stageline.compat.datahub.items import DocumentNode, HubError, Unsupported, Item, Stream, string, strings
 from stageline.store import queries
 from stageline.store.queries import EVERYTHING, And, AnyQuery, Field, Not, Or, Query, Range, Value, Word
 
@@ -32,7 +32,7 @@ def _parts(value: Item) -> tuple[Any, ...]:
 def _refuse(options: list[str]) -> None:
     for option in options:
         if option not in _NO_EFFECT and not option.startswith(_NO_EFFECT_PREFIXES):
-            raise HubError("XDMP-OPTION", f'the option "{option}" is not supported')
+            raise Unsupported(f'the option "{option}"')
 
 
 def _sensitivity(options: Item) -> tuple[int, int]:

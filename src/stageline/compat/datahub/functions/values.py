@@ -9,7 +9,7 @@ from urllib.parse import quote_plus, unquote_plus
 from stageline.compat.datahub import conversion, envelopes, items
 from stageline.compat.datahub.functions.table import FUNCTIONS, function
 from stageline.compat.datahub.hub import Hub
-from stageline.compat.datahub.items import XSD, DocumentNode, Element, HubError, Iri, Item, JsonNode, Typed, string
+from stageline.compat.datahub.items import XSD, DocumentNode, Element, HubError, Unsupported, Iri, Item, JsonNode, Typed, string
 from stageline.core import codec
 from stageline.store.documents import parse_xml
 from stageline.store.triples import SEMANTICS
@@ -39,7 +39,7 @@ def quote(hub: Hub, value: Item, options: Item = None) -> str:
 def unquote(hub: Hub, text: Item, namespace: Item = None, options: Item = None) -> Item:
     source, asked = string(text), items.strings(options)
     if string(namespace) or "repair-full" in asked:
-        raise HubError("XDMP-OPTION", "a default namespace and repair are not supported")
+        raise Unsupported("a default namespace or repair in xdmp:unquote")
     if "format-text" in asked:
         return (DocumentNode(items.Text(source)),)
     if "format-json" in asked or (source.lstrip().startswith(("{", "[")) and "format-xml" not in asked):
@@ -192,14 +192,14 @@ def uuid_iri(hub: Hub) -> Iri:
 @function("json:config")
 def json_config(hub: Hub, strategy: Item) -> Item:
     if string(strategy) not in ("basic", "custom"):
-        raise HubError("JSON-INVALID-STRATEGY", f'the strategy "{string(strategy)}" is not supported')
+        raise Unsupported(f'the strategy "{string(strategy)}"')
     return {"strategy": string(strategy)}
 
 
 def _strategy(config: Item, known: tuple[str, ...]) -> str:
     for key in config or ():
         if key not in ("strategy", "whitespace", *known):
-            raise HubError("JSON-INVALID-CONFIG", f'the setting "{key}" is not supported')
+            raise Unsupported(f'the setting "{key}"')
     return string((config or {}).get("strategy", "basic"))
 
 
@@ -213,7 +213,7 @@ def transform_from_json(hub: Hub, value: Item, config: Item = None) -> Item:
 @function("json:transform-to-json")
 def transform_to_json(hub: Hub, nodes: Item, config: Item = None) -> Item:
     if _strategy(config, ("array-element-names", "element-namespace", "element-namespace-prefix")) != "custom":
-        raise HubError("JSON-INVALID-STRATEGY", "XML becomes JSON only by the custom strategy")
+        raise Unsupported("turning XML into JSON by any strategy but custom")
     arrays = [name.rpartition("}")[2] for name in items.strings(config.get("array-element-names"))]
     roots = map(envelopes.unwrapped, items.sequence(nodes))
     found = [conversion.custom_json(root, arrays) for root in roots if isinstance(root, Element)]
