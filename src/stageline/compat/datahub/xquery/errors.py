@@ -7,6 +7,10 @@ from itertools import accumulate
 from typing import Any
 
 from stageline.core.errors import FatalError, Position, RecordError, StagelineError, TransientError, describe
+from stageline.scripting.python.guard import Timeout
+
+FAULTS = (Exception, Timeout)
+"""What compiled code passes to `located`."""
 
 
 class Source:
@@ -46,9 +50,12 @@ class Uncatchable(XQueryError):
     catchable = False
 
 
-def located(error: Exception, source: Source, offset: int) -> Exception:
+def located(error: BaseException, source: Source, offset: int) -> BaseException:
     """The error as users see it, at the innermost expression that it passed through."""
-    if isinstance(error, FatalError | TransientError | MemoryError):
+    if isinstance(error, FatalError | TransientError):
+        return error
+    if isinstance(error, Timeout | MemoryError):
+        vars(error).setdefault("script", source.position(offset))
         return error
     if isinstance(error, RecursionError):
         error = Uncatchable("XDMP-STACKOVERFLOW", "calls or values nest too deeply")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from stageline.compat.datahub.items import Item, Stream, sequence, single
 from stageline.compat.datahub.xquery import names
-from stageline.compat.datahub.xquery.errors import Source, XQueryError, located
+from stageline.compat.datahub.xquery.errors import FAULTS, Source, XQueryError, located
 from stageline.compat.datahub.xquery.model.atomics import Items
 from stageline.compat.datahub.xquery.model.function_items import Function, in_request, request
 from stageline.compat.datahub.xquery.modules import DeclaredFunction, Library, Module
@@ -43,7 +43,9 @@ class XQuery:
             for fault in module.faults:
                 checker.report(fault.message, fault.script or Position(str(path)))
             for gap in module.gaps:
-                checker.report(gap.message, gap.script or Position(str(path)), "warning")
+                checker.report(
+                    gap.message, gap.script or Position(str(path)), "error" if checker.thorough else "warning"
+                )
 
     @staticmethod
     def is_running(filename: str) -> bool:
@@ -105,7 +107,7 @@ def _exported(overloads: dict[int, DeclaredFunction], streams: bool) -> Item:
     def invoke(arguments: list[Items]) -> Items:
         try:
             return chosen(len(arguments)).invoke(arguments)
-        except Exception as error:
+        except FAULTS as error:
             raise located(error, first.module.source, first.declaration.at) from None
 
     def produce(arguments: list[Items]) -> Iterator[Item]:
@@ -119,7 +121,7 @@ def _exported(overloads: dict[int, DeclaredFunction], streams: bool) -> Item:
             found, state = chosen(len(arguments)).stream(arguments), dict[object, object]()
             while chunk := in_request(resume, found, state):
                 yield from chunk
-        except Exception as error:
+        except FAULTS as error:
             raise located(error, first.module.source, first.declaration.at) from None
 
     if streams:

@@ -13,7 +13,7 @@ from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler import stored
 from stageline.compat.datahub.xquery.compiler.operations import caster
 from stageline.compat.datahub.xquery.compiler.scope import CAUGHT, Code, Frame, Scope, compiled, streamed
-from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
+from stageline.compat.datahub.xquery.errors import FAULTS, Uncatchable, XQueryError
 from stageline.compat.datahub.xquery.functions import BUILTINS
 from stageline.compat.datahub.xquery.functions.registry import Builtin
 from stageline.compat.datahub.xquery.model.atomics import CAST_TARGETS, Items, one_atom, shown
@@ -158,7 +158,7 @@ def _calling(invoke: Callable[[list[Items]], Item], arguments: list[Code], scope
             for argument in arguments:
                 values.append(argument(frame))
             return invoke(values)  # type: ignore[no-any-return]
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
 
     return call

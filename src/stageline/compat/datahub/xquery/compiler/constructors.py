@@ -10,7 +10,7 @@ from stageline.compat.datahub.items import Attribute, Element, Item, JsonNode, T
 from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler.operations import caster
 from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled
-from stageline.compat.datahub.xquery.errors import XQueryError
+from stageline.compat.datahub.xquery.errors import FAULTS, XQueryError
 from stageline.compat.datahub.xquery.model import building
 from stageline.compat.datahub.xquery.model.atomics import NUMBERS, Items, QName, cast, one_atom, string, truth
 from stageline.compat.datahub.xquery.model.axes import Namespace
@@ -82,7 +82,7 @@ def _direct(expr: tree.DirectElement, scope: Scope, outer_default: str = "") -> 
                 element.set(name, "".join([part if isinstance(part, str) else joined(part(frame)) for part in parts]))
             for add in content:
                 element = add(frame, element)
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
         return element
 
@@ -180,7 +180,7 @@ def _computed(expr: tree.Constructor, scope: Scope) -> Code:
     def build(frame: Frame) -> Items:
         try:
             node = named[expr.kind](name(frame), content(frame)) if name else _UNNAMED[expr.kind](content(frame))
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
         return () if node is None else (node,)
 
@@ -195,7 +195,7 @@ def _object_node(expr: tree.ObjectNode, scope: Scope) -> Code:
     def build(frame: Frame) -> Items:
         try:
             built = {string(one_atom(key(frame))): building.json_member(value(frame)) for key, value in members}
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
         return (JsonNode(built),)
 

@@ -7,7 +7,7 @@ from lxml import etree
 from stageline.compat.datahub.items import Element, Item, quote
 from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler.scope import CAUGHT, Code, Frame, Scope, compiled, condition, streamed
-from stageline.compat.datahub.xquery.errors import XQueryError
+from stageline.compat.datahub.xquery.errors import FAULTS, XQueryError
 from stageline.compat.datahub.xquery.model.atomics import Items, QName, one_atom, string
 from stageline.compat.datahub.xquery.model.operators import equality_key
 from stageline.compat.datahub.xquery.syntax import tree
@@ -50,7 +50,7 @@ def _switch(expr: tree.Switch, scope: Scope) -> Code:
         try:
             found = one_atom(value)
             return None if found is None else equality_key(found)
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
 
     def choose(frame: Frame) -> Items:

@@ -10,7 +10,7 @@ from typing import Any
 
 from stageline.compat.datahub.items import Item
 from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled, condition, streamed
-from stageline.compat.datahub.xquery.errors import Uncatchable
+from stageline.compat.datahub.xquery.errors import FAULTS, Uncatchable
 from stageline.compat.datahub.xquery.model import operators
 from stageline.compat.datahub.xquery.model.atomics import Items, one_atom
 from stageline.compat.datahub.xquery.syntax import tree
@@ -109,7 +109,7 @@ class _Clauses:
                     greatest = not key.descending if greatest is None else greatest
                     keys = operators.sort_keys([one_atom(row[1][column]) for row in rows], greatest)
                     order.sort(key=keys.__getitem__, reverse=key.descending)
-            except Exception as error:
+            except FAULTS as error:
                 raise locate(error) from None
             for number in order:
                 for slot, value in zip(slots, rows[number][0], strict=True):
@@ -132,7 +132,7 @@ class _Clauses:
                 try:
                     atoms = [one_atom(frame[slot]) for slot in keys]
                     identity = tuple(None if atom is None else operators.equality_key(atom) for atom in atoms)
-                except Exception as error:
+                except FAULTS as error:
                     raise locate(error) from None
                 for members, slot in zip(
                     groups.setdefault(identity, (atoms, [[] for _ in others]))[1], others, strict=True
@@ -162,12 +162,15 @@ def _flwor(expr: tree.Flwor, scope: Scope) -> Code:
 
         return straight
     rounds = clauses.rounds(expr.clauses, expr.at)
-    result = compiled(expr.result, clauses.scope)
+    result, locate = compiled(expr.result, clauses.scope), scope.locator(expr.at)
 
     def loop(frame: Frame) -> Items:
         found: list[Item] = []
-        for _ in rounds(frame):
-            found += result(frame)
+        try:
+            for _ in rounds(frame):
+                found += result(frame)
+        except FAULTS as error:
+            raise locate(error) from None
         return tuple(found)
 
     return loop

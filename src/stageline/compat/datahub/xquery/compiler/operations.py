@@ -16,7 +16,7 @@ from stageline.compat.datahub.xquery.compiler.scope import (
     condition,
     streamed,
 )
-from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
+from stageline.compat.datahub.xquery.errors import FAULTS, Uncatchable, XQueryError
 from stageline.compat.datahub.xquery.model import atomics, axes, operators
 from stageline.compat.datahub.xquery.model.atomics import (
     LONGEST_RANGE,
@@ -86,7 +86,7 @@ def _applied(function: Callable[[Items], Items], operand: Code, scope: Scope, at
         value = operand(frame)
         try:
             return function(value)
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
 
     return run
@@ -241,7 +241,7 @@ def _operation(expr: tree.Operation, scope: Scope) -> Code:
         first, second = left(frame), right(frame)
         try:
             return function(first, second)
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
 
     return run
@@ -265,7 +265,7 @@ def _operation_condition(expr: tree.Operation, scope: Scope) -> Condition:
             if len(first) == 1 == len(second):
                 return operators.compare(test, first[0], second[0])
             return operators.any_pair(test, first, second)
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
 
     return run

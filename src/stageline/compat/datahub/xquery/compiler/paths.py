@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from stageline.compat.datahub.items import NODES, DocumentNode, Item
 from stageline.compat.datahub.xquery.compiler import stored
 from stageline.compat.datahub.xquery.compiler.scope import Code, Frame, Scope, compiled, condition, streamed
-from stageline.compat.datahub.xquery.errors import XQueryError
+from stageline.compat.datahub.xquery.errors import FAULTS, XQueryError
 from stageline.compat.datahub.xquery.model import axes, operators
 from stageline.compat.datahub.xquery.model.atomics import NUMBERS, Items, truth
 from stageline.compat.datahub.xquery.model.selecting import require_node, selector
@@ -45,7 +45,7 @@ def _root(expr: tree.Root, scope: Scope) -> Code:
     def root(frame: Frame) -> Items:
         try:
             top = axes.root(require_node(context(frame)[0]))
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
         return (top if type(top) is DocumentNode else DocumentNode(top),)
 
@@ -105,7 +105,7 @@ def _filter(expr: tree.Filter, scope: Scope) -> Code:
     def run(frame: Frame) -> Items:
         try:
             return tuple(keep(frame, tuple(base(frame))))
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
 
     return run
@@ -191,7 +191,7 @@ def _steps(expr: tree.Path, start: Code, scope: Scope) -> Code:
                     nodes, apart = select(nodes[0]), True
                 elif nodes:
                     nodes, apart = step(frame, nodes, apart)
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
         return tuple(nodes)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from stageline.compat.datahub.items import Item
 from stageline.compat.datahub.xquery import names
-from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError, located
+from stageline.compat.datahub.xquery.errors import FAULTS, Uncatchable, XQueryError, located
 from stageline.compat.datahub.xquery.model.atomics import Items, truth
 from stageline.compat.datahub.xquery.model.selecting import NodeTest
 from stageline.compat.datahub.xquery.model.types import Type, named_test
@@ -61,7 +61,7 @@ class Scope:
     def error(self, code: str, message: str, at: int) -> XQueryError:
         return XQueryError(code, message, self.module.source.position(at))
 
-    def locator(self, at: int) -> Callable[[Exception], Exception]:
+    def locator(self, at: int) -> Callable[[BaseException], BaseException]:
         source = self.module.source
         return lambda error: located(error, source, at)
 
@@ -131,7 +131,7 @@ class Scope:
             value = code(frame)
             try:
                 return convert(value)
-            except Exception as error:
+            except FAULTS as error:
                 raise locate(error) from None
 
         return check

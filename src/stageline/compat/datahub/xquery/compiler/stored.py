@@ -13,7 +13,7 @@ from stageline.compat.datahub.functions import searching
 from stageline.compat.datahub.items import Item, string, strings
 from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler.scope import Frame, Scope, compiled
-from stageline.compat.datahub.xquery.errors import Uncatchable, XQueryError
+from stageline.compat.datahub.xquery.errors import FAULTS, Uncatchable, XQueryError
 from stageline.compat.datahub.xquery.model.atomics import NUMBERS, Untyped, atomize, cast
 from stageline.compat.datahub.xquery.syntax import tree
 from stageline.store.queries import EVERYTHING, And, AnyQuery, Collection, Directory, Field, Or, Range, Uris, Value
@@ -92,7 +92,7 @@ def documents(
             if hub is None:
                 raise Uncatchable("", "an XPath expression cannot read the store")
             return searching.search(hub, And((query(frame), narrowing(frame))) if narrowing else query(frame))
-        except Exception as error:
+        except FAULTS as error:
             raise locate(error) from None
 
     return read

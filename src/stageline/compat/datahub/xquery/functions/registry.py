@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from stageline.compat.datahub.items import Item
+from stageline.compat.datahub.xquery.errors import FAULTS
 from stageline.compat.datahub.xquery.model.atomics import Items, evaluate
 from stageline.compat.datahub.xquery.model.selecting import NodeTest
 from stageline.compat.datahub.xquery.model.types import Type
@@ -75,7 +76,7 @@ class Builtin:
         """The function of arguments that are evaluated already."""
         return self.call([itemgetter(place) for place in range(arity)], lambda error: error)
 
-    def call(self, arguments: Sequence[_Code], locate: Callable[[Exception], Exception]) -> _Code:
+    def call(self, arguments: Sequence[_Code], locate: Callable[[BaseException], BaseException]) -> _Code:
         """A call in compiled code. This is the interpreter's hottest path, so the usual arities build no list."""
         function, arity = self.function, len(arguments)
         readers = [
@@ -94,7 +95,7 @@ class Builtin:
                     result = function(first(frame), second(frame))
                 else:
                     result = function(*[read(frame) for read in readers])
-            except Exception as error:
+            except FAULTS as error:
                 raise locate(error) from None
             return result if type(result) is tuple else () if result is None else (result,)
 

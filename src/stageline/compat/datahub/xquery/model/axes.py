@@ -144,7 +144,7 @@ def _place(node: Node) -> Hashable:
         return node.name, node.index
     if kind is Text:
         return "text", node.after
-    return (kind, node.name) if isinstance(node, Attribute) else node
+    return (kind.__name__, node.name) if isinstance(node, Attribute) else node
 
 
 def identity(node: Node) -> Hashable:
