@@ -211,7 +211,8 @@ class Store:
     def values(self, database: str, field: Field, query: Query = EVERYTHING) -> Iterator[Any]:
         """A field's distinct values in the documents that match, in order."""
         where, parameters = self._where(database, query)
-        sql = f"select distinct value from terms where field = ? and +version in (select version from documents where {where})"
+        matching = f"select version from documents where {where}"
+        sql = f"select distinct value from terms where field = ? and +version in ({matching})"
         parameters.insert(0, self.index(database, field))
         with closing(self._connect()) as db:
             for (value,) in db.execute(f"{sql} order by value", parameters):

@@ -1,3 +1,3 @@
 """Runs the flows of MarkLogic Data Hub projects on the embedded store."""
 
-COMPONENTS: dict[tuple[str, str], str] = {}
+COMPONENTS = {("loader", "datahub"): "stageline.compat.datahub.loader:definition"}

@@ -18,13 +18,14 @@ from stageline.compat.datahub import items
 from stageline.compat.datahub.items import DocumentNode, HubError, Item
 from stageline.compat.datahub.languages import Language, language_class
 from stageline.compat.datahub.project import LANGUAGES, Flow
+from stageline.compat.datahub.work import Work
 from stageline.core.context import Context
 from stageline.core.errors import RecordError
 from stageline.store.database import Store
-from stageline.store.documents import Document, Write
-from stageline.store.queries import Query, Uris
+from stageline.store.documents import Write
+from stageline.store.queries import AnyQuery, Field, Uris
 
-Read = tuple[str, Any, tuple[int, int]]
+Read = tuple[str, AnyQuery, tuple[int, int]]
 """A database, a query, and the signature of its result."""
 
 QUERY_MODE = (
@@ -43,6 +44,8 @@ class Transaction:
     database: str
     updating: bool = False
     row: int | None = None
+    plugin: str = ""
+    """The plugin that is running, or that failed."""
     writes: dict[tuple[str, str], Write] = field(default_factory=dict)
     inserted: set[tuple[str, str]] = field(default_factory=set)
     writers: list[tuple[Callable[..., Item], str, Item, Item]] = field(default_factory=list)
@@ -61,8 +64,6 @@ class Hub:
         """Whether instances are shaped as by Data Hub's JavaScript library, which keeps keys that are no XML names."""
         self.traces = context.logs("trace")
         self.transaction = Transaction("", source, reads=None)
-        self.prefetched: Mapping[str, Document] = {}
-        """Documents of the source database that are at hand."""
         self._store_path = store_path
         self._store: Store | None = None
         self._languages: dict[str, Language] = {}
@@ -77,6 +78,21 @@ class Hub:
                 path = Path(":memory:")
             self._store = self.context.environment.shared((Store, path), lambda: Store(path, create=makes))
         return self._store
+
+    def begin(self, work: Work) -> Transaction:
+        """Start the transaction of one id. An input flow's main may write, as it may under the loader."""
+        transaction = self.transaction = Transaction(work.id, self.source, work.loading, work.row)
+        if work.loading:
+            transaction.database, transaction.reads = self.destination, None
+        else:
+            transaction.documents[self.source, work.id] = work.document and DocumentNode(None, work.id, work.document)
+        return transaction
+
+    def build_indexes(self) -> None:
+        """Index the properties that the flow's queries name, so that doing so counts against no document's time."""
+        if self._store_path.exists() and not self.context.environment.dry_run:
+            for name in self.flow.queried_properties():
+                self.store.index(self.source, Field("property", name))
 
     # Languages.
 
@@ -116,20 +132,18 @@ class Hub:
         transaction = self.transaction
         key = transaction.database, uri
         if key not in transaction.documents:
-            own = transaction.database == self.source and uri == transaction.id
-            stored = (self.prefetched.get(uri) if own else None) or self.store.get(*key)
-            if not own:
-                self._keep_read(Uris((uri,)), lambda: (1, stored.version) if stored else (0, 0))
+            stored = self.store.get(*key)
+            self._keep_read(Uris((uri,)), lambda: (1, stored.version) if stored else (0, 0))
             transaction.documents[key] = stored and DocumentNode(None, uri, stored)
         return transaction.documents[key]
 
-    def asking(self, query: Query) -> str:
+    def asking(self, query: AnyQuery) -> str:
         """Note that the running document depends on a query's result, and give the database to ask."""
         database = self.transaction.database
         self._keep_read(query, lambda: self.store.signature(database, query))
         return database
 
-    def _keep_read(self, query: Query, signature: Callable[[], tuple[int, int]]) -> None:
+    def _keep_read(self, query: AnyQuery, signature: Callable[[], tuple[int, int]]) -> None:
         transaction = self.transaction
         if transaction.reads is None or len(transaction.reads) == _MOST_READS:
             transaction.reads = None
@@ -205,14 +219,12 @@ class Hub:
         updating = transaction.updating
         transaction.updating = updating and label not in _QUERY_PLUGINS
         self.trace(label, inputs)
+        outer, transaction.plugin = transaction.plugin, label
         try:
             result = call()
-        except RecordError as error:
-            if not hasattr(error, "plugin"):
-                error.plugin = label  # type: ignore[attr-defined]
-            raise
         finally:
             transaction.updating = updating
+        transaction.plugin = outer
         if label != "writer":
             self.trace(label, {"output": result})
         return result

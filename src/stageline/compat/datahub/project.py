@@ -24,6 +24,7 @@ ROLES = {
 """Each plugin's function, as XQuery spells it."""
 
 _MODULE_FOLDERS = ("plugins", "src/main/ml-modules/root", "src/main/ml-modules")
+_VALUE_QUERY = re.compile(r"""json.?property.?value.?query\(\s*["']([^"'\\]+)["']\s*,""", re.IGNORECASE)
 _PROPERTY = re.compile(r"\s*([^#!\s=:][^\s=:]*)\s*[=:]?\s*(.*?)\s*")
 
 
@@ -137,6 +138,11 @@ class Flow:
         lines = enumerate(Script.read(self.properties_file).lines, 1)
         number, text = next((number, text) for number, text in lines if text.lstrip().startswith(key))
         return InvalidPipeline([Problem(message, Position(shown(self.properties_file), number, 1, text.rstrip()))])
+
+    def queried_properties(self) -> set[str]:
+        """The JSON properties that its modules name in value queries, as far as their text shows."""
+        modules = (path for path in self.folder.rglob("*.*") if path.suffix in LANGUAGES and path.is_file())
+        return {name for path in modules for name in _VALUE_QUERY.findall(path.read_text("utf-8", "replace"))}
 
     def code_digest(self) -> str:
         """Changes when the flow's modules do, or the project's modules that belong to no flow."""

@@ -8,7 +8,7 @@ from typing import Any
 from stageline.compat.datahub import items
 from stageline.compat.datahub.functions.table import function
 from stageline.compat.datahub.hub import Hub
-from stageline.compat.datahub.items import DocumentNode, HubError, Unsupported, Item, Stream, string, strings
+from stageline.compat.datahub.items import DocumentNode, HubError, Item, Stream, Unsupported, string, strings
 from stageline.store import queries
 from stageline.store.queries import EVERYTHING, And, AnyQuery, Field, Not, Or, Query, Range, Value, Word
 

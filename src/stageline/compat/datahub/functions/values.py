@@ -9,7 +9,18 @@ from urllib.parse import quote_plus, unquote_plus
 from stageline.compat.datahub import conversion, envelopes, items
 from stageline.compat.datahub.functions.table import FUNCTIONS, function
 from stageline.compat.datahub.hub import Hub
-from stageline.compat.datahub.items import XSD, DocumentNode, Element, HubError, Unsupported, Iri, Item, JsonNode, Typed, string
+from stageline.compat.datahub.items import (
+    XSD,
+    DocumentNode,
+    Element,
+    HubError,
+    Iri,
+    Item,
+    JsonNode,
+    Typed,
+    Unsupported,
+    string,
+)
 from stageline.core import codec
 from stageline.store.documents import parse_xml
 from stageline.store.triples import SEMANTICS
