@@ -23,6 +23,10 @@ _TOKEN = re.compile(
 _REGEX = re.compile(r"(?P<text>/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*+\]?)++/?\w*)")
 _OPERATORS = frozenset("return typeof instanceof in of new delete void throw case do else default async".split())
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
+_BOXES = ("String", "Integer", "Long", "Double", "Float", "Boolean")
+_BOX_ALIAS = re.compile(
+    rf"(?<![\w$])([\w$]+)\s*=\s*(?:Packages\.|Java\.type\(.)?java\.lang\.(?:{'|'.join(_BOXES)})\b(?!\.)"
+)
 _OWN_LENGTH = re.compile(r"\blength\s*[:=]\s*function\b|\blength\s*\(\s*\)\s*\{")
 
 
@@ -48,6 +52,7 @@ class _Rewriter:
         self.tokens: list[_Token] = []
         self.partner: dict[int, int] = {}
         self.has_own_length = bool(_OWN_LENGTH.search(text))
+        self.boxes = {*_BOXES, *_BOX_ALIAS.findall(text)} if "java.lang" in text else set()
         self._read(text)
 
     def _read(self, text: str) -> None:
@@ -95,7 +100,7 @@ class _Rewriter:
             "for": self._for_each,
             "function": self._function,
             "try": self._catches,
-            "new": self._anonymous_class,
+            "new": self._new,
             "importClass": self._import_class,
         }
         for at, token in enumerate(self.tokens):
@@ -165,11 +170,13 @@ class _Rewriter:
             yield self._instead(name + 1, " if(") if is_guarded else self._instead(head_end, "")
         yield self._after(clauses[-1][3], f"else throw {caught}}}" if clauses[-1][1] else "}")
 
-    def _anonymous_class(self, at: int) -> Iterator[Edit]:
-        """`new Comparator() { compare: function (a, b) {} }`."""
-        at += 2
+    def _new(self, at: int) -> Iterator[Edit]:
+        """`new java.lang.String(x)`, which gives a primitive, and `new Comparator() { compare: function () {} }`."""
+        keyword, at = at, at + 2
         while self._text(at) == ".":
             at += 2
+        if self._text(at) == "(" and self._text(at - 1) in self.boxes:
+            yield self._instead(keyword, "")
         body = at + 2 if self._closer(at, "(") == at + 1 else at
         if (end := self._closer(body, "{")) and self._text(body + 2) == ":":
             yield self._before(body, "(") if body == at else self._instead(at + 1, "")

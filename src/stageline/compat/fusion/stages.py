@@ -137,7 +137,7 @@ class FusionScript(Stage):
 
 
 class JavaScriptIndex(FusionScript):
-    """Run a Fusion index script, `function (doc, ctx)`, which returns a document, a list of them, or null to drop it."""
+    """Run a Fusion index script, `function (doc, ctx)`, which returns a document, a list, or null to drop it."""
 
     type_name = "javascript_index"
     example = """

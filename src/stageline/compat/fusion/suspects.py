@@ -12,8 +12,8 @@ from stageline.scripting.javascript.syntax import FUNCTIONS, field, parameters, 
 
 _OF_ANY_OBJECT = "equals getClass hashCode toString toJSON hasOwnProperty"
 METHODS = {
-    "doc": "addCommand addField addFields addMetadata getAllFieldNames getCommands getFieldNames getFieldValues getFields"
-    " getFirstField getFirstFieldValue getFlattenedFields getId getLastField getMetadata hasCommands hasField"
+    "doc": "addCommand addField addFields addMetadata getAllFieldNames getCommands getFieldNames getFieldValues"
+    " getFields getFirstField getFirstFieldValue getFlattenedFields getId getLastField getMetadata hasCommands hasField"
     " removeField removeFields setField setFields setId",
     "request": "addHeader addParam addParams clearParams getFirstHeader getFirstParam getHeader getHeaders getParam"
     " getParams hasParam putParams putSingleParam removeParam",

@@ -128,7 +128,8 @@ addProperties(javaObject);
  * @param {T} type
  */
 function register(name, type) {
-  hide(type, { [NAME]: name, class: classObject(name), toString: () => `[JavaClass ${name}]` });
+  hide(type, { [NAME]: name, class: classObject(name) });
+  if (!Object.hasOwn(type, "toString")) hide(type, { toString: () => `[JavaClass ${name}]` });
   const { prototype } = type;
   hide(prototype, { [NAME]: name });
   if (Object.getPrototypeOf(prototype) === Object.prototype) Object.setPrototypeOf(prototype, javaObject);
@@ -145,7 +146,7 @@ function register(name, type) {
 function define(name, { create, make, is, parent, methods = {}, statics = {}, constants = {} }) {
   /** @type {(this: any, ...args: unknown[]) => unknown} */
   const type = function (...args) {
-    if (make) return make(...args);
+    if (make) return new.target ? Object(make(...args)) : make(...args);
     if (!create) refuse(`the constructor of ${name} is not provided`);
     const made = new.target ? this : Object.create(type.prototype);
     made.$ = create.apply(made, args);
@@ -154,7 +155,6 @@ function define(name, { create, make, is, parent, methods = {}, statics = {}, co
   if (parent) Object.setPrototypeOf(type.prototype, parent.prototype);
   extend(type.prototype, methods);
   hide(type, { ...statics, ...constants, ...(is && { [Symbol.hasInstance]: is }), call: type.call, apply: type.apply });
-  if (make) hide(type, { $new: make });
   return register(name, Object.setPrototypeOf(type, watcher));
 }
 
