@@ -1,0 +1,63 @@
+"""The same reads, mapping and writes as the flow beside it, by hand: `python loop.py DATABASE json|xml`."""
+
+import json
+import sqlite3
+import sys
+from datetime import date
+from xml.sax.saxutils import escape
+
+from lxml import etree
+
+ES = "http://marklogic.com/entity-services"
+
+
+def from_json(uri: str, content: bytes) -> bytes:
+    source = json.loads(content)["envelope"]["instance"]["order"]
+    customer = source["customer"]
+    order = {
+        "id": int(source["id"]),
+        "customer": f"{customer['first']} {customer['last']}",
+        "email": customer["email"].lower(),
+        "city": customer["city"],
+        "placed": date.fromisoformat(source["placed"]).isoformat(),
+        "status": "shipped" if source["status"] == "S" else "open",
+        "cents": sum(int(line["cents"]) * int(line["quantity"]) for line in source["line"]),
+        "skus": [line["sku"] for line in source["line"]],
+        "note": source["note"],
+    }
+    instance = {"Order": order, "info": {"title": "Order", "version": "1.0.0"}}
+    envelope = {"headers": {"source": uri}, "triples": [], "instance": instance, "attachments": None}
+    return json.dumps({"envelope": envelope}, separators=(",", ":")).encode()
+
+
+def from_xml(uri: str, content: bytes) -> bytes:
+    source = etree.fromstring(content).find("{*}instance/order")
+    customer, lines = source.find("customer"), source.findall("line")
+    skus = "".join(f'<skus datatype="array">{escape(line.findtext("sku"))}</skus>' for line in lines)
+    cents = sum(int(line.findtext("cents")) * int(line.findtext("quantity")) for line in lines)
+    return (
+        f'<envelope xmlns="{ES}"><headers><source xmlns="">{escape(uri)}</source></headers><triples></triples>'
+        '<instance><info><title>Order</title><version>1.0.0</version></info><Order xmlns="">'
+        f"<id>{int(source.findtext('id'))}</id>"
+        f"<customer>{escape(customer.findtext('first'))} {escape(customer.findtext('last'))}</customer>"
+        f"<email>{escape(customer.findtext('email').lower())}</email><city>{escape(customer.findtext('city'))}</city>"
+        f"<placed>{date.fromisoformat(source.findtext('placed'))}</placed>"
+        f"<status>{'shipped' if source.findtext('status') == 'S' else 'open'}</status><cents>{cents}</cents>{skus}"
+        f"<note>{escape(source.findtext('note'))}</note></Order></instance><attachments></attachments></envelope>"
+    ).encode()
+
+
+def main(path: str, data_format: str) -> None:
+    harmonize = from_json if data_format == "json" else from_xml
+    database = sqlite3.connect(path)
+    database.execute("pragma journal_mode = wal")
+    rows = database.execute("select uri, content from staging")
+    while batch := rows.fetchmany(5000):
+        with database:
+            database.executemany(
+                "replace into final values (?, ?)", [(uri, harmonize(uri, text)) for uri, text in batch]
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
