@@ -1,10 +1,11 @@
 """The `convert` stage."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
+import msgspec
 from pydantic import AfterValidator, Field
 
 from stageline.core import codec
@@ -20,7 +21,11 @@ from stageline.core.schema.scalars import Mismatch
 from stageline.core.schema.text import Notation, text_reader
 from stageline.core.stage import Stage, StageConfig
 
-_BITS = {"int": 31, "long": 63}
+_IN_BULK: dict[str, Callable[[str], list[Any]]] = {
+    "double": msgspec.json.Decoder(list[float]).decode,
+    "long": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]]).decode,
+    "int": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]]).decode,
+}
 
 
 def _type_named(name: str) -> Type:
@@ -36,13 +41,13 @@ class _Conversion:
         self._kind = next((member.kind for member in type_.members if member.kind != "null"), type_.kind)
         self._read, self._fit = text_reader(type_, notation), converter(type_, "data")
         self._read_number = text_reader(_type_named("decimal?" if type_.nullable else "decimal"), notation)
-        self._by_column = notation.is_plain and self._kind in ("int", "long", "double")
+        self._decode = _IN_BULK.get(self._kind) if notation.is_plain else None
 
     def one(self, value: Any) -> Any:
         try:
             if self._kind == "string":
                 return self._read(text_of(value) if type(value) is bytes else codec.to_text(value))
-            if self._config.truncate and self._kind in _BITS:
+            if self._config.truncate and self._kind in ("int", "long"):
                 value = self._read_number(value) if type(value) is str else value
                 value = math.trunc(value) if type(value) in (float, Decimal) else value
             if type(value) is str:
@@ -56,21 +61,14 @@ class _Conversion:
             return value if self._config.on_invalid == "keep" else None
 
     def column(self, records: Sequence[Record]) -> list[Any] | None:
-        """Every record's number at once, if each is text that Python reads just as `one` would."""
-        if not self._by_column:
+        """Every record's number at once, if each is text that is a number in JSON."""
+        if self._decode is None:
             return None
-        texts = read_column(records, self.path)
         try:
-            joined = "".join(texts)
-            if not joined.isascii() or "_" in joined:
-                return None
-            if self._kind == "double":
-                doubles = list(map(float, texts))
-                return doubles if math.isfinite(sum(doubles)) else None
-            numbers = list(map(int, texts))
-            return numbers if max(max(numbers), -min(numbers)) < 2 ** _BITS[self._kind] else None
+            numbers = self._decode(f"[{','.join(read_column(records, self.path))}]")
         except (TypeError, ValueError):
             return None
+        return numbers if len(numbers) == len(records) else None
 
 
 class Convert(Stage):
