@@ -13,6 +13,7 @@ from stageline.core.batch import Batch
 from stageline.core.component import Config as BaseConfig
 from stageline.core.errors import RecordError
 from stageline.core.properties import LocalPath
+from stageline.core.records import Record
 from stageline.core.results import Results
 from stageline.core.sink import Rejection, Sink
 from stageline.store.database import Store
@@ -77,6 +78,11 @@ class StoreSink(Sink):
         if "store" in vars(self):
             self.store.close()
 
+    def identity(self, record: Record) -> Record | None:
+        if "uri" in record and "content" in record and record.keys() <= set(_Entry.__struct_fields__):
+            return {key: record[key] for key in ("uri", "database") if key in record}
+        return None if record.get(self.config.key) is None else {self.config.key: record[self.config.key]}
+
     def encode(self, batch: Batch, results: Results) -> Any:
         units = []
         deletes = batch.operations()
@@ -97,7 +103,8 @@ class StoreSink(Sink):
             entry = _read_entry(line)
         except msgspec.ValidationError:
             entry = None
-        if entry is None or not (entry.content or delete or entry.delete):
+        by_key = delete and self.config.key == "uri"
+        if entry is None or by_key or not (entry.content or delete or entry.delete):
             entry = _Entry(self._uri_of(line), Raw(line[:-1]))
         entry.delete |= delete
         return [self._write(entry)], None

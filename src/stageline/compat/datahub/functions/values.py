@@ -97,12 +97,19 @@ def parse_date_time(hub: Hub, picture: Item, text: Item, language: Item = None) 
 @function("xdmp:document-filter")
 def document_filter(hub: Hub, document: Item, options: Item = None) -> Item:
     """The text of a PDF, an Office file or a page, as XHTML with one paragraph a line."""
-    from stageline.documents.extraction import extract
+    from stageline.documents.formats import extract
+    from stageline.documents.formats.content import Content
 
-    found = extract(items.serialize(document)[1])
+    found = extract(Content.of(items.serialize(document)[1], "", "utf-8", hub.context.limits.record_size))
     lines = (conversion.printable(line).strip() for line in found.text.splitlines())
     body = "".join(f"<p>{conversion.escape(line)}</p>" for line in lines if line)
-    head = f'<meta name="content-type"{conversion.attribute("content", found.media_type)}/>'
+    metadata = {
+        key.rpartition("_")[0].replace("_", "-") or key: value for key, value in found.metadata.items() if value
+    }
+    head = "".join(
+        f'<meta name="{name}"{conversion.attribute("content", conversion.printable(string(value)))}/>'
+        for name, value in metadata.items()
+    )
     return DocumentNode(parse_xml(f'<html xmlns="{_XHTML}"><head>{head}</head><body>{body}</body></html>'.encode()))
 
 
