@@ -8,6 +8,7 @@ from stageline.core.errors import UsageError
 from stageline.engine.query import answer
 from stageline.engine.session import Session
 from stageline.search.embedded.sink import IndexSink
+from stageline.testing import SourceContract
 
 ONE_FOR_EACH_WORD = """
 for word in record["body"].split():
@@ -201,3 +202,24 @@ def test_a_url_is_crawled_through_fsspec(p):
     assert indexed(p) == ["elm", "oak"]
     store.rm(f"{url}/a.txt")
     assert (p.run().read, indexed(p)) == (1, ["elm"])
+
+
+class TestCrawl(SourceContract):
+    def records(self):
+        return [
+            {"id": f"docs/{record['id']}", "_raw_content_": record["text"].encode()} for record in super().records()
+        ]
+
+    def comparable(self, record):
+        return record["id"], record["_raw_content_"]
+
+    def source(self, folder, records):
+        (folder / "docs").mkdir()
+        for record in records:
+            (folder / record["id"]).write_bytes(record["_raw_content_"])
+        return {"type": "crawl", "path": "docs"}
+
+
+class TestIncrementalCrawl(TestCrawl):
+    def source(self, folder, records):
+        return super().source(folder, records) | {"incremental": True}

@@ -1,6 +1,7 @@
 import base64
 import datetime as dt
 import io
+import struct
 import zipfile
 from email.message import EmailMessage
 
@@ -44,6 +45,37 @@ def zipped(files):
     return buffer.getvalue()
 
 
+def compound(streams):
+    """A compound file of up to three streams, each 4,096 bytes long."""
+    free, end = 0xFFFFFFFF, 0xFFFFFFFE
+    header = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + struct.pack(
+        "<16x5H6x9I", 62, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, end, 0
+    )
+    chains = [0xFFFFFFFD, end] + [end if n % 8 == 1 else n + 1 for n in range(2, 2 + 8 * len(streams))]
+
+    def entry(name, kind, sibling, child, start, size):
+        return struct.pack(
+            "<64sH2B3I36xIQ", name.encode("utf-16-le"), 2 * len(name) + 2, kind, 1, free, sibling, child, start, size
+        )
+
+    entries = entry("Root Entry", 5, free, 1, end, 0) + b"".join(
+        entry(name, 2, n + 1 if n < len(streams) else free, free, 8 * n - 6, 4096) for n, name in enumerate(streams, 1)
+    )
+    sectors = [header + bytes(4), struct.pack(f"<{len(chains)}I", *chains)]
+    data = b"".join(stream.ljust(4096, b"\0") for stream in streams.values())
+    return b"".join(sector.ljust(512, b"\xff") for sector in sectors) + entries.ljust(512, b"\0") + data
+
+
+def word_97(narrow, wide="", flags=0):
+    main = (
+        struct.pack("<2H6xH", 0xA5EC, 0xC1, flags).ljust(1024, b"\0")
+        + narrow.encode("cp1252").ljust(1024)
+        + wide.encode("utf-16-le")
+    )
+    pieces = struct.pack("<BI3I2xI4xI2x", 2, 28, 0, len(narrow), len(narrow + wide), 2048 | 2**30, 2048)
+    return compound({"WordDocument": main, "0Table": pieces})
+
+
 def word():
     import docx
 
@@ -82,6 +114,26 @@ def test_pdf():
 def test_word():
     record = parsed(word(), "wrongly named.txt")
     assert (record["title"], record["body"]) == ("Oaks", "Oak is hard\nÉlm\nAsh\nDraft")
+
+
+def test_word_97_without_its_field_codes():
+    data = word_97("Café \x13HYPERLINK x\x14menu\x15\r", "Дуб\x07Elm\r")
+    assert parsed(data)["body"] == "Café menu\nДуб\nElm"
+
+
+def test_powerpoint_97_as_it_was_last_saved():
+    def record(kind, body, container=False):
+        return struct.pack("<2HI", 15 * container, kind, len(body)) + body
+
+    old, new = (record(1006, record(4008, text), True) for text in (b"Deleted", b"Oak\rElm"))
+    listed = record(1011, struct.pack("<I", 2)) + record(4000, "Дуб".encode("utf-16-le"))
+    stream = record(1000, record(4080, listed, True), True)
+    directory = record(6002, struct.pack("<3I", 2 << 20 | 1, 0, len(stream + old)))
+    stream += old + new
+    edit = record(4085, struct.pack("<8x3I", 0, len(stream), 1))
+    user = struct.pack("<12x2I", 0xE391C05F, len(stream + directory))
+    data = compound({"PowerPoint Document": stream + directory + edit, "Current User": user})
+    assert parsed(data)["body"] == "Oak\nElm\nДуб"
 
 
 def test_powerpoint_in_the_order_shown_and_with_notes():
@@ -161,7 +213,9 @@ def test_options():
         (b"", "empty.pdf", "damaged"),
         (b"not a document", "a.docx", "damaged"),
         (pdf(b"Oak", trailer=b"/ID[(a)(a)]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%b)/U(%b)>>" % (b"o" * 32, b"u" * 32)), "a.pdf", "encrypted"),
-        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage\0".encode("utf-16-le"), "a.docx", "encrypted"),
+        (compound({"EncryptedPackage": b""}), "a.docx", "encrypted"),
+        (word_97("Oak", flags=0x100), "a.doc", "encrypted"),
+        (word_97("Oak")[:2000], "cut.doc", "damaged"),
         (zipped({"a.txt": "x"}), "a.zip", "zip archive"),
         (b"\x89PNG\r\n", "a.png", "image"),
         (b"\x7fELF\0\0", "a", "neither text nor a document"),
@@ -176,10 +230,10 @@ def test_a_file_that_cannot_be_read_is_one_failure(data, name, message):
 
 @pytest.fixture(scope="module")
 def samples():
-    return [pdf(b"Oak"), word(), workbook({"A1": "oak"})]
+    return [pdf(b"Oak"), word(), workbook({"A1": "oak"}), word_97("Oak")]
 
 
-@given(st.integers(0, 2), st.floats(0, 1), st.binary(max_size=8))
+@given(st.integers(0, 3), st.floats(0, 1), st.binary(max_size=8))
 def test_any_damage_gives_text_or_one_failure(samples, which, where, patch):
     at = int(len(samples[which]) * where)
     result = parsed(samples[which][:at] + patch + samples[which][at + 8 :])

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from stageline.core.errors import FatalError
+from stageline.testing import SinkContract
 
 pytestmark = pytest.mark.integration
 
@@ -200,3 +201,18 @@ def test_nothing_is_lost_when_solr_is_killed_and_started_again(solr, core, p):
     summary = core.add(({"id": str(n), "text_t": "oak " * 10} for n in range(5000)), [p.py(pause, timeout=120)])
     restarter.join()
     assert (summary.status, core.ask("rows=0")["response"]["numFound"]) == ("succeeded", 5000)
+
+
+class TestSolrSink(SinkContract):
+    @pytest.fixture(autouse=True)
+    def _core(self, core):
+        self.core = core
+
+    def records(self):
+        return [{"id": record["id"], "text_s": record["text"]} for record in super().records()]
+
+    def sink(self, folder):
+        return self.core.sink
+
+    def stored(self, folder):
+        return self.core.ask("rows=1000", "fl=id,text_s")["response"]["docs"]

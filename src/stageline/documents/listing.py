@@ -45,7 +45,8 @@ class Scope:
 
     def enters(self, below: str) -> bool:
         """Whether a path under the root is neither excluded nor hidden."""
-        hidden = not self._hidden and any(part.startswith(_HIDDEN) for part in below.split("/"))
+        parts = below.split("/")
+        hidden = ".stageline" in parts if self._hidden else any(part.startswith(_HIDDEN) for part in parts)
         return not hidden and not self._excluded(below)
 
     def takes(self, below: str) -> bool:

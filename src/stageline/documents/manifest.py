@@ -84,7 +84,7 @@ class Manifest:
         """The run's one connection to this manifest."""
         assert environment.state_folder is not None
         file = environment.state_folder / "crawls" / f"{Path(name).name}.db"
-        return environment.shared((cls, name), lambda: cls(file))
+        return environment.shared(file, lambda: cls(file))
 
     def begin_round(self, committed: int, *, resend_all: bool) -> None:
         """Settle what earlier rounds did up to the step `committed`, and take back the rest."""

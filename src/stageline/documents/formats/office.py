@@ -10,15 +10,15 @@ from typing import Any
 from lxml import etree
 
 from stageline.core.errors import RecordError
+from stageline.core.markup import xml_parser
 from stageline.documents.formats.content import ENCRYPTED, ONLY_PICTURES, Content, Extracted, moment
-from stageline.documents.formats.markup import parse_xml
 from stageline.documents.formats.spreadsheet import refuse_vast_sheet, workbook_text
 
 MOST_UNPACKED = 256 * 2**20
 
 _OFFICE = "application/vnd.openxmlformats-officedocument."
 _SPACES = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "line-break": "\n", "s": " "}
-_BESIDE_THE_BODY = ("header", "footer", "footnotes", "endnotes", "comments", "notesSlide", "diagramData")
+_BESIDE_THE_BODY = ("header", "footer", "footnotes", "endnotes", "comments", "notesSlide", "diagramData", "chart")
 
 
 class _Package:
@@ -32,7 +32,7 @@ class _Package:
             raise RecordError(f"the file unpacks to {size:,} bytes, and the limit is {MOST_UNPACKED:,}")
 
     def xml(self, name: str) -> Any:
-        return parse_xml(self.zip.read(name))
+        return etree.fromstring(self.zip.read(name), xml_parser())
 
     def related(self, name: str) -> dict[str, tuple[str, str]]:
         """By id, the kind and name of each part that this one refers to."""

@@ -15,7 +15,7 @@ _CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>'
 
 def workbook_text(content: Content) -> str:
     """Each sheet's name, and then its rows. A formula gives its last result."""
-    from python_calamine import CalamineWorkbook, PasswordError
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     def lines(workbook: CalamineWorkbook) -> Iterator[str]:
         for name in workbook.sheet_names:
@@ -27,6 +27,8 @@ def workbook_text(content: Content) -> str:
         return content.joined(lines(CalamineWorkbook.from_filelike(io.BytesIO(content.data))))
     except PasswordError:
         raise RecordError(ENCRYPTED) from None
+    except CalamineError as error:
+        raise RecordError(f"the workbook is damaged or encrypted: {error}") from None
 
 
 def refuse_vast_sheet(xml: bytes) -> None:

@@ -81,4 +81,4 @@ def located(text: str, language: str = "") -> Iterator[tuple[str, int, int]]:
     """Each term, with the start and end of its word in `text`."""
     for word in _word().finditer(text.replace("’", "'")):
         for term in analysed(word[0], language).split():
-            yield term, *word.span()
+            yield term, word.start(), word.end()

@@ -92,7 +92,8 @@ def _field_facet(compiler: Compiler, name: str, params: Params, query: Query) ->
     if least == 0 and any(each.group != NUMBERS for each in columns) and not (by_count and end and len(counts) >= end):
         counts.update(dict.fromkeys(counted(Query.all_query(), None), 0))
     ranked = sorted(counts.items(), key=lambda item: (-item[1] if by_count else 0, item[0]))
-    listed: Counts = [(label, count) for (_, _, label), count in ranked if count >= least][offset:end]
+    listed: Counts = [(label, count) for (_, _, label), count in ranked if count >= least]
+    listed = listed[offset:end]
     if switch(params, "facet.missing"):
         listed.append((None, snapshot.count(narrowed(query, without=[snapshot.present(columns)]))))
     return listed

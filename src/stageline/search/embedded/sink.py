@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from stageline.core.batch import Batch
+from stageline.core.context import Context
 from stageline.core.properties import Duration, LocalPath
 from stageline.core.results import Results
 from stageline.core.sink import Rejection
@@ -37,6 +38,10 @@ class IndexSink(SearchSink):
 
     config: Config
 
+    def open(self, context: Context) -> None:
+        if not context.environment.dry_run:
+            self.config.path.mkdir(parents=True, exist_ok=True)
+
     def encode(self, batch: Batch, results: Results) -> Any:
         encoder = Encoder()
         return self.updates(batch, results, encoder.documents), list(encoder.seen)
@@ -60,6 +65,9 @@ class IndexSink(SearchSink):
                     except BadQuery as error:
                         rejections.append(Rejection(row, error.message, error.code))
         return rejections
+
+    def ready(self) -> bool:
+        return self._writer().is_due()
 
     def commit(self) -> None:
         self._writer().commit()

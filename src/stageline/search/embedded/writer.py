@@ -1,6 +1,7 @@
 """Writes to an index, and holds its lock only from the first change until the commit."""
 
 import os
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from stageline.search.embedded.columns import MARK, Column, Kind, column
 from stageline.search.embedded.lock import WriteLock
 
 _MEMORY_A_THREAD = 192_000_000
+_MANY_DOCUMENTS = 5000
+_BULK_COMMIT_SECONDS = 5
 
 
 class IndexWriter:
@@ -24,13 +27,14 @@ class IndexWriter:
         self._writer: tantivy.IndexWriter | None = None
         self._catalogue = folder.Catalogue()
         self._catalogue_grew = self._is_new = False
+        self._written = self._written_before = 0
+        self._opened_at = 0.0
 
     def prepare(self) -> bool:
         """Check the index, or make it. True if this run made it."""
         if folder.exists(self._path):
             folder.read_catalogue(self._path)
             return self._is_new
-        self._path.mkdir(parents=True, exist_ok=True)
         names = [name for name in os.listdir(self._path) if not name.startswith(".")]
         if names and folder.CATALOGUE not in names:
             raise UsageError(f"{shown(self._path)} holds other files; give the index a folder of its own")
@@ -60,6 +64,7 @@ class IndexWriter:
         lines = data.decode().split("\n")
         if crowded:
             lines = [_with_shared_text(line, crowded) for line in lines]
+        self._written += len(lines)
         self.delete(ids)
         for line in lines:
             writer.add_json(line)
@@ -77,6 +82,11 @@ class IndexWriter:
         self.commit()
         writer = self._opened()
         writer.delete_documents_by_query(Compiler(IndexReader(self._path).snapshot(), {}).filter(query))
+
+    def is_due(self) -> bool:
+        """Each commit leaves segments to merge, so a bulk load commits less often than a trickle."""
+        in_bulk = self._writer is not None and self._written - self._written_before > _MANY_DOCUMENTS
+        return not in_bulk or time.monotonic() - self._opened_at > _BULK_COMMIT_SECONDS
 
     def commit(self) -> None:
         """Make every change durable and visible, and let the next writer in."""
@@ -97,7 +107,9 @@ class IndexWriter:
             self._lock.acquire()
             self._catalogue, self._catalogue_grew = folder.read_catalogue(self._path), False
             index = folder.open_index(self._path)
-            threads = min(max((os.cpu_count() or 1) // 2, 1), 4)
+            self._written_before, self._opened_at = self._written, time.monotonic()
+            # One thread keeps a small index in the order in which it was written.
+            threads = min(max((os.cpu_count() or 1) // 2, 1), 4) if self._written > _MANY_DOCUMENTS else 1
             self._schema, self._writer = index.schema, index.writer(_MEMORY_A_THREAD * threads, threads)
         return self._writer
 

@@ -21,7 +21,6 @@ class SubQuery(SearchingStage):
           parent_params: [q]
           params: [{key: rows, value: 3}]
     """
-    mutates = "nothing"
 
     class Config(Target):
         key: str = Field("subquery-results", description="The response's name in `ctx`.")
