@@ -53,8 +53,13 @@ def _inline(expr: tree.Function, scope: Scope) -> Code:
 
     def close(frame: Frame) -> Items:
         captured = frame.copy()
-        captured[0] = (*frame[0], frame, captured)
-        return (Function(lambda arguments: body.code(body.enter(captured.copy(), arguments)), arity),)
+
+        def invoke(arguments: list[Items]) -> Items:
+            own = captured.copy()
+            own[0] = (*frame[0], frame, captured)
+            return body.code(body.enter(own, arguments) if arguments else own)
+
+        return (Function(invoke, arity),)
 
     return close
 

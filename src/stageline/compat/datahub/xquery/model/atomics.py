@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any
@@ -86,6 +87,9 @@ _SPACE = " \t\r\n"
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)")
 _DOUBLE = re.compile(rf"{_DECIMAL.pattern}(?:[eE][+-]?[0-9]+)?|[+-]?INF|NaN")
+_DATE = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_CANONICAL = {"xs:date": re.compile(_DATE), "xs:dateTime": re.compile(_DATE + "T(?!24)[0-9]{2}(?::[0-9]{2}){2}Z?")}
+"""The commonest spellings of dates, which need only be checked, and are several times faster without elementpath."""
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -259,7 +263,7 @@ CAST_TARGETS = CASTS.keys() | STRING_TYPES | OTHER_TYPES
 @cache
 def caster(target: str) -> Callable[[Item], Item]:
     """The cast of an atomic value to a type of `CAST_TARGETS`. Nothing stays nothing."""
-    convert = CASTS.get(target) or lru_cache(4096, typed=True)(lambda value: _by_elementpath(value, target))
+    convert = CASTS.get(target) or lru_cache(4096, typed=True)(lambda value: _cast_to_other(value, target))
 
     def cast_to(value: Item) -> Item:
         try:
@@ -274,7 +278,10 @@ def cast(value: Item, target: str) -> Item:
     return caster(target)(value)
 
 
-def _by_elementpath(value: Item, target: str) -> Item:
+def _cast_to_other(value: Item, target: str) -> Item:
+    if isinstance(value, str) and target in _CANONICAL and _CANONICAL[target].fullmatch(value):
+        datetime.fromisoformat(value)
+        return Typed(str(value), XSD + target[3:])
     if isinstance(value, str) and target in OTHER_TYPES:
         return Typed(str(standard.parse(target[3:], str(value))), XSD + target[3:])
     return evaluate(f"{target}($a0)", value)[0]

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from stageline.compat.datahub import items
@@ -45,8 +46,11 @@ def _like(text: Untyped, other: Item) -> Item:
 
 def _ordered(value: Item) -> Any:
     """A value in a form that Python compares as XQuery does. A time without a zone is in UTC."""
-    if not isinstance(value, Typed):
-        return value
+    return _ordered_typed(value) if isinstance(value, Typed) else value
+
+
+@lru_cache(4096)
+def _ordered_typed(value: Typed) -> Any:
     found = atomics.native(value)
     return found.todelta() if hasattr(found, "todelta") else found
 
