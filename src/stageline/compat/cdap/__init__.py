@@ -1,0 +1,1 @@
+"""CDAP and Cloud Data Fusion: their pipeline exports."""

@@ -1,0 +1,191 @@
+"""CDAP's transforms."""
+
+import json
+import textwrap
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+from stageline.compat.cdap.schemas import Fields, short_name
+from stageline.compat.importing.draft import Part
+from stageline.compat.importing.names import snake_case
+from stageline.compat.importing.recipes import script_around
+from stageline.compat.importing.settings import Untranslatable
+from stageline.compat.importing.values import js
+from stageline.core.schema.model import PRIMITIVES
+
+Translator = Callable[[Part, Fields | None], Fields | None]
+"""Given the fields of the records that come in, it gives those that go out, as far as either is known."""
+
+_VALIDATOR_FILE = "scripts/core_validator.js"
+_DELIMITERS = {"default": ",", "excel": ",", "rfc4180": ",", "mysql": "\t", "tdf": "\t", "tab delimited": "\t"}
+_DELIMITERS |= {"pdl": "|", "pipe delimited": "|", "custom": ""}
+
+
+def _script(part: Part, type_: str, text: str, fields: Fields | None) -> Fields | None:
+    declared = Fields.read(part.raw("schema"))
+    _lookups(part)
+    # Without a schema of its own, a script's output has that of its input.
+    seen = fields if fields and (declared is None or fields.looks_different_to_scripts) else None
+    part.script(type_, text, input_schema=seen and seen.written(), schema=declared and declared.written())
+    return declared or fields
+
+
+def _lookups(part: Part) -> None:
+    try:
+        tables = list(json.loads(part.code("lookup", "{}")).get("tables", {}))
+    except (ValueError, AttributeError, TypeError):
+        raise Untranslatable('the property "lookup" is not JSON with "tables"') from None
+    for name in map(str, tables):
+        param = f"{snake_case(name)}_path"
+        part.resource(name, "lookup", path=part.draft.param(param), key="key", value="value")
+        part.note(f'Export the dataset {name} with the columns "key" and "value", and give it as --param {param}=PATH.')
+
+
+def _javascript(part: Part, fields: Fields | None) -> Fields | None:
+    return _script(part, "javascript", part.code("script"), fields)
+
+
+def _python(part: Part, fields: Fields | None) -> Fields | None:
+    if part.text("executionMode", "Interpreted").lower() != "native":
+        part.note("It runs on Python 3, and its top level runs once. CDAP ran it on Jython 2, once for each record.")
+    part.ignore("pythonBinary")
+    return _script(part, "python", part.code("script"), fields)
+
+
+def _wrapped(script: str, function: str, body: str) -> str:
+    """An older plugin's script, unchanged in a scope of its own, below the `transform` that calls it."""
+    return (
+        f"var original = (function () {{\n{script.rstrip()}\nreturn {function};\n}})();\n\n"
+        f"function transform(input, emitter, context) {{\n{textwrap.indent(textwrap.dedent(body).strip(), '  ')}\n}}"
+    )
+
+
+def _older_script(part: Part, fields: Fields | None) -> Fields | None:
+    script = _wrapped(part.code("script"), "transform", "emitter.emit(original(input, context));")
+    return _script(part, "javascript", script, fields)
+
+
+def _script_filter(part: Part, fields: Fields | None) -> Fields | None:
+    body = """
+        // The script sees a copy, as what it changes does not go on.
+        if (!original({ ...input }, context)) emitter.emit(input);
+    """
+    return _script(part, "javascript", _wrapped(part.code("script"), "shouldFilter", body), fields)
+
+
+def _validator(part: Part, fields: Fields | None) -> Fields | None:
+    if others := [name for name in part.names("validators") if name != "core"]:
+        raise Untranslatable(f"the validator {others[0]} is a Java class", "class")
+    body = """
+        var verdict = original({ ...input }, {
+          getValidator: function () { return coreValidator; },
+          getArguments: function () { return context.getArguments(); },
+          getLogger: function () { return context.getLogger(); },
+          getLookup: function (name) { return context.getLookup(name); },
+          getMetrics: function () { return context.getMetrics(); },
+        });
+        if (verdict.isValid) emitter.emit(input);
+        else emitter.emitError({ errorCode: verdict.errorCode, errorMsg: verdict.errorMsg, invalidRecord: input });
+    """
+    script = _wrapped(part.code("validationScript"), "isValid", body)
+    made = _script(part, "javascript", f'var coreValidator = require("./core_validator.js");\n\n{script}', fields)
+    part.draft.translation.files[_VALIDATOR_FILE] = files(__package__).joinpath("core_validator.cjs").read_text()
+    return made
+
+
+def _pairs(part: Part, key: str) -> dict[str, str]:
+    pairs = [[word.strip() for word in pair.split(":")] for pair in part.names(key)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise Untranslatable(f'the property "{key}" should be pairs such as a:b,c:d')
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def _projection(part: Part, fields: Fields | None) -> Fields | None:
+    drop, keep, rename = part.names("drop"), part.names("keep"), _pairs(part, "rename")
+    types = {name: type_.lower() for name, type_ in _pairs(part, "convert").items()}
+    if drop and keep:
+        raise Untranslatable("it has both drop and keep")
+    if unknown := [type_ for type_ in types.values() if type_ not in PRIMITIVES]:
+        raise Untranslatable(f'it converts to "{unknown[0]}", which is not a simple type')
+    if converted := {name: type_ for name, type_ in types.items() if name not in drop and name in (keep or types)}:
+        part.stage("convert", fields=converted)
+    if drop or keep or rename:
+        part.stage("project", keep=keep or None, drop=drop or None, rename=rename or None)
+    part.ignore("schema")
+    if fields is None:
+        return None
+    kept = {name: type_ for name, type_ in fields.without(*drop).types.items() if not keep or name in keep}
+    for name in types.keys() & kept.keys():
+        kept[name] = [types[name], "null"] if isinstance(kept[name], list) else types[name]
+    return Fields({rename.get(name, name): type_ for name, type_ in kept.items()}, fields.name)
+
+
+def parse_delimited(part: Part, field: str, columns: Fields, output: Fields, delimiter: str) -> None:
+    """Parse a field into typed columns, one record for each row, and keep only the fields of `output`."""
+    names, options = list(columns.types), {"delimiter": None if delimiter == "," else delimiter}
+    part.stage("parse_csv", field=field, columns=names, **options, merge=True, rows="records")
+    types = {name: short_name(type_) for name, type_ in columns.types.items()}
+    if complex_ := [name for name, type_ in types.items() if type_ is None]:
+        raise Untranslatable(f'the column "{complex_[0]}" is not of a simple type')
+    if typed := {name: type_ for name, type_ in types.items() if type_ not in ("string", "string?")}:
+        part.stage("convert", fields=typed)
+    part.stage("project", keep=list(output.types))
+
+
+def _csv_parser(part: Part, fields: Fields | None) -> Fields | None:
+    field, output = part.text("field"), Fields.read(part.code("schema"))
+    assert output is not None
+    delimiter = part.choice("format", _DELIMITERS, "default") or part.text("delimiter", ",")
+    part.ignore("delimiter")
+    # Fields that the input has are passed on, and the others take the cells in order.
+    parse_delimited(part, field, output.without(*(fields.types if fields else [field])), output, delimiter)
+    return output
+
+
+def _json_parser(part: Part, fields: Fields | None) -> Fields | None:
+    field, output = part.text("field"), Fields.read(part.code("schema"))
+    assert output is not None
+    part.stage("parse_json", field=field, merge=True)
+    part.stage("project", keep=list(output.types))
+    return output
+
+
+def _clone_record(part: Part, fields: Fields | None) -> Fields | None:
+    body = "for (let copy = 0; copy < COPIES; copy++) emitter.emit(record);"
+    part.script("javascript", script_around(body, COPIES=part.number("copies")))
+    return fields
+
+
+def collect_errors(part: Part, origins: dict[str, str], fields: Fields | None) -> Fields | None:
+    """ErrorCollector, over dead letters. `origins` has the CDAP name of each stage that feeds it, by its id here."""
+    added: dict[str, tuple[str, Any]] = {
+        part.text("messageField", ""): ("record.message", "string"),
+        part.text("codeField", ""): ("record.code", "int"),
+        part.text("stageField", ""): ("stage", "string"),
+    }
+    added.pop("", None)
+    members = "".join(f"  {js(name)}: {code},\n" for name, (code, _) in added.items())
+    body = (
+        "// The record is a dead letter. Those of other stages are left to `stageline errors`.\n"
+        'const stage = STAGES[record.stage.split("/").pop()];\n'
+        "if (stage === undefined) return;\n"
+        f"emitter.emit({{\n  ...(record.invalid_record ?? record.record),\n{members}}});"
+    )
+    part.ignore("schema")
+    part.script("javascript", script_around(body, STAGES=origins))
+    return fields and Fields(fields.types | {name: [type_, "null"] for name, (_, type_) in added.items()}, fields.name)
+
+
+TRANSFORMS: dict[str, Translator] = {
+    "JavaScript": _javascript,
+    "PythonEvaluator": _python,
+    "Python": _python,
+    "Script": _older_script,
+    "ScriptFilter": _script_filter,
+    "Validator": _validator,
+    "Projection": _projection,
+    "CSVParser": _csv_parser,
+    "JSONParser": _json_parser,
+    "CloneRecord": _clone_record,
+}

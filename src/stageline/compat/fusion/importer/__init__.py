@@ -1,0 +1,1 @@
+"""Translates Fusion's index and query pipelines."""

@@ -1,0 +1,26 @@
+"""Stages that several importers make: fields with flat names, and short scripts."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+from stageline.compat.importing.draft import Part, rule
+from stageline.compat.importing.values import js
+
+
+def set_flat_fields(part: Part, fields: Mapping[str, Any], *, overwrite: bool = True) -> None:
+    """Add `set_fields`. It takes dots as paths, so a name that has one is set under another and then moved."""
+    policy = None if overwrite else "keep"
+    interim = {name: f"_new_{number}" for number, name in enumerate(fields, 1) if "." in name}
+    part.stage("set_fields", fields={interim.get(name, name): v for name, v in fields.items()}, on_conflict=policy)
+    rules = [rule(op="move", source=own, target=[name], on_conflict=policy) for name, own in interim.items()]
+    rules += [] if overwrite else [{"op": "delete", "source": own} for own in interim.values()]
+    if rules:
+        part.stage("map_fields", rules=rules)
+
+
+def script_around(body: str, **settings: Any) -> str:
+    """A `transform` that runs `body` on `record`, below constants for the settings that it reads."""
+    constants = "".join(f"const {name} = {js(value)};\n" for name, value in settings.items())
+    lines = textwrap.indent(textwrap.dedent(body).strip("\n").rstrip(), "  ")
+    return f"{constants}\nfunction transform(record, emitter) {{\n{lines}\n}}".lstrip()

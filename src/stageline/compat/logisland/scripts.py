@@ -1,0 +1,192 @@
+"""Logisland's processors that are clearest as a few lines of JavaScript."""
+
+import re
+
+from stageline.compat.importing.draft import Part
+from stageline.compat.importing.recipes import script_around
+from stageline.compat.importing.settings import Untranslatable
+
+OVERWRITES = {"keep_only_old_field": False, "overwrite_existing": True}
+"""The values of `conflict.resolution.policy` in most processors."""
+
+_JSON_STEP = re.compile(r"\.([\w-]+)|\['([^']*)'\]|\[(\d{1,9})\]")
+
+
+def flat_map(part: Part) -> None:
+    """One record for each field that holds an object."""
+    body = """
+        const isLeaf = ([name, value]) => value?.constructor === Object && name !== "record_position";
+        const leaves = Object.entries(record).filter(isLeaf).sort(([a], [b]) => (a < b ? -1 : 1));
+        const root = Object.fromEntries(Object.entries(record).filter((entry) => !isLeaf(entry)));
+        if (root.record_position?.constructor === Object) {
+          for (const [name, value] of WITH_POSITION ? Object.entries(root.record_position) : []) {
+            if (name.startsWith("record_position_")) root[name] = value;
+          }
+          delete root.record_position;
+        }
+        if (KEEP_ROOT) emitter.emit(record);
+        for (const [name, leaf] of leaves) {
+          const made = COPY_ROOT ? { ...leaf, ...root } : { ...leaf };
+          for (const field of CONCAT) {
+            if (typeof root[field] === "string" && typeof leaf[field] === "string") {
+              made[field] = root[field] + SEPARATOR + leaf[field];
+            }
+          }
+          // Leaves that shared the root's id would replace one another in an index.
+          if (root.record_id != null) made.record_id = leaf.record_id ?? `${root.record_id}/${name}`;
+          if (LEAF_TYPE) made.record_type = LEAF_TYPE;
+          emitter.emit(made);
+        }
+    """
+    script = script_around(
+        body,
+        KEEP_ROOT=part.flag("keep.root.record", True),
+        COPY_ROOT=part.flag("copy.root.record.fields", True),
+        WITH_POSITION=part.flag("include.position", True),
+        LEAF_TYPE=part.text("leaf.record.type", ""),
+        CONCAT=part.names("concat.fields"),
+        SEPARATOR=part.text("concat.separator", "/"),
+    )
+    part.script("javascript", script)
+
+
+def set_json_as_fields(part: Part) -> None:
+    """The members of a JSON object, as fields."""
+    body = """
+        if (record[FIELD] != null) {
+          const members = JSON.parse(record[FIELD], (_, value, { source }) =>
+            /^-?\\d{16,}$/.test(source ?? "") ? BigInt(source) : value);
+          if (members?.constructor !== Object) throw new Error(`${FIELD} is not a JSON object`);
+          if (!KEEP_FIELD) delete record[FIELD];
+          for (const [name, value] of Object.entries(members)) {
+            if (!OMITTED.includes(value) && (OVERWRITE || !Object.hasOwn(record, name))) record[name] = value;
+          }
+        }
+        emitter.emit(record);
+    """
+    omissions = {"omit.null.attributes": None, "omit.empty.string.attributes": ""}
+    part.ignore("debug")
+    script = script_around(
+        body,
+        FIELD=part.text("json.field", "record_value"),
+        KEEP_FIELD=part.flag("keep.json.field"),
+        OVERWRITE=part.flag("overwrite.existing.field", True),
+        OMITTED=[value for key, value in omissions.items() if part.flag(key)],
+    )
+    part.script("javascript", script)
+
+
+def expand_map_fields(part: Part) -> None:
+    """The entries of objects, as fields."""
+    body = """
+        for (const field of FIELDS.filter((name) => record[name]?.constructor === Object)) {
+          const entries = Object.entries(record[field]);
+          delete record[field];
+          for (const [name, value] of entries) {
+            if (OVERWRITE || !Object.hasOwn(record, name)) record[name] = value;
+          }
+        }
+        emitter.emit(record);
+    """
+    overwrite = part.choice("conflict.resolution.policy", OVERWRITES, "keep_only_old_field")
+    fields = part.names("fields.to.expand", required=True)
+    part.script("javascript", script_around(body, FIELDS=fields, OVERWRITE=overwrite))
+
+
+def parse_properties(part: Part) -> None:
+    """`key=value` pairs, as fields."""
+    body = r"""
+        if (record[FIELD] != null) {
+          const pairs = String(record[FIELD]).matchAll(/(?<!\S)(\S+)=([^=]+)(?:\s|$)/g);
+          if (FIELD === "properties") delete record[FIELD];
+          for (const [, name, value] of pairs) record[name] = value.trim();
+        }
+        emitter.emit(record);
+    """
+    part.script("javascript", script_around(body, FIELD=part.text("properties.field")))
+
+
+def parse_bro_event(part: Part) -> None:
+    """A Bro (Zeek) event: an object whose one member is named after the event's type."""
+    body = """
+        const undotted = (value) =>
+          value?.constructor === Object
+            ? Object.fromEntries(Object.entries(value).map(([name, own]) => [name.replaceAll(".", "_"), undotted(own)]))
+            : value;
+        const members = Object.entries(JSON.parse(record.record_value));
+        if (members.length !== 1 || members[0][1]?.constructor !== Object) {
+          throw new Error("a Bro event is an object that holds one object");
+        }
+        const [type, event] = members[0];
+        delete record.record_key;
+        delete record.record_value;
+        Object.assign(record, undotted(event), { record_type: type });
+        if (typeof event.ts === "number") record.ts = Math.trunc(event.ts * 1000);
+        if (typeof event.version === "number") record.version = String(event.version);
+        emitter.emit(record);
+    """
+    part.expect("debug", False)
+    part.script("javascript", script_around(body))
+
+
+def split_record(part: Part) -> None:
+    """One new record for each list of fields."""
+    body = """
+        for (const [type, names] of Object.entries(PARTS)) {
+          const missing = names.filter((name) => !Object.hasOwn(record, name));
+          if (missing.length) throw new Error(`the record lacks ${missing.join(", ")}`);
+          emitter.emit({
+            ...Object.fromEntries(names.map((name) => [name, record[name]])),
+            parent_record_id: record.record_id,
+            record_type: KEEP_TYPE ? record.record_type : type,
+            record_time: KEEP_TIME ? record.record_time : undefined,
+          });
+        }
+        if (KEEP_PARENT) emitter.emit(record);
+    """
+    script = script_around(
+        body,
+        KEEP_PARENT=part.flag("keep.parent.record"),
+        KEEP_TYPE=part.flag("keep.parent.record_type"),
+        KEEP_TIME=part.flag("keep.parent.record_time", True),
+        PARTS={key: part.names(key) for key in part.rest()},
+    )
+    part.script("javascript", script)
+    part.stage("logisland_record")
+
+
+def decode_urls(part: Part) -> None:
+    """Percent escapes as the characters that they stand for. `URLDecoder` also takes `+` as a space."""
+    body = """
+        for (const field of FIELDS.filter((name) => typeof record[name] === "string")) {
+          record[field] = decodeURIComponent(record[field].replaceAll("+", PLUS));
+        }
+        emitter.emit(record);
+    """
+    part.expect("charset", "UTF-8", "UTF8")
+    fields, plus = part.names("decode.fields", required=True), " " if part.original == "URLDecoder" else "+"
+    part.script("javascript", script_around(body, FIELDS=fields, PLUS=plus))
+
+
+def evaluate_json_path(part: Part) -> None:
+    """Values at plain paths in JSON text, as text."""
+    body = """
+        if (record[FIELD] != null) {
+          const document = JSON.parse(record[FIELD], (_, value, { source }) =>
+            typeof value === "number" ? JSON.rawJSON(source) : value);
+          for (const [name, path] of Object.entries(PATHS)) {
+            const value = path.reduce((holder, step) => holder?.[step], document);
+            record[name] = value == null ? "" : typeof value === "string" ? value : JSON.stringify(value);
+          }
+        }
+        emitter.emit(record);
+    """
+    field = part.text("json.input.field.name", "record_value")
+    part.ignore("return.type", "path.not.found.behavior")
+    paths = {}
+    for key in part.rest():
+        path = part.text(key).strip()
+        if _JSON_STEP.sub("", path) != "$":
+            raise Untranslatable(f"the path {path} is more than names and indexes")
+        paths[key] = ["".join(groups) for groups in _JSON_STEP.findall(path)]
+    part.script("javascript", script_around(body, FIELD=field, PATHS=paths))

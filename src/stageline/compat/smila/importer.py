@@ -1,0 +1,305 @@
+"""Translates SMILA's BPEL pipelines.
+
+BPEL passes lists of records between variables, and a pipeline has one stream. The walk keeps the set of variables
+that hold that stream; an activity that reads any other has no translation.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+
+from stageline.compat.importing.draft import Draft, Item, Part, Translation, paths_through
+from stageline.compat.importing.settings import Untranslatable
+from stageline.compat.importing.values import evaluated, js
+from stageline.compat.smila import pipelets, xpath
+from stageline.compat.smila.values import PARSER_OPTIONS, children, map_of, name_of
+from stageline.core.errors import UsageError
+
+_NOT_ACTIVITIES = (
+    "import partnerLinks extensions variables documentation messageExchanges correlationSets links sources targets"
+    " condition elseif else startCounterValue finalCounterValue empty".split()
+)
+_BUNDLE_LEVELS = 4
+
+
+def _root_of(path: Path) -> Any:
+    try:
+        text = path.read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
+        root = etree.fromstring(text, etree.XMLParser(**PARSER_OPTIONS))
+    except etree.XMLSyntaxError as error:
+        raise UsageError(f"not well-formed XML: {error.msg}") from None
+    if name_of(root) != "process":
+        raise UsageError(f"the XML is a {name_of(root)}, not a BPEL process")
+    return root
+
+
+def _text_of(element: Any) -> str:
+    return "" if element is None else "".join(element.itertext()).strip()
+
+
+def _child(element: Any, name: str) -> Any:
+    return next(children(element, name), None)
+
+
+class Processes:
+    """The BPEL files of one import. Each is translated once, whether it is named or called."""
+
+    def __init__(self, translation: Translation) -> None:
+        self.translation = translation
+        self._walks: dict[Path, _Walk] = {}
+        self.descriptions = cache(_descriptions)
+        self.pipelines = cache(_pipelines)
+
+    def translate(self, path: Path) -> "_Walk":
+        """Draft the pipeline of a file, and those that it calls."""
+        if (key := path.resolve()) not in self._walks:
+            root = _root_of(path)
+            name = root.get("name") or path.stem
+            draft = self.translation.draft(
+                name, f'the SMILA pipeline "{name}"', _text_of(_child(root, "documentation"))
+            )
+            self._walks[key] = _Walk(self, draft, key.parent)
+            self._walks[key].run(root)
+        return self._walks[key]
+
+
+def _descriptions(folder: Path) -> dict[str, Any]:
+    """Pipelets' descriptions by class, from `SMILA-INF` in or above a folder, or in a bundle there."""
+    found: dict[str, Any] = {}
+    for level in [folder, *folder.parents][:_BUNDLE_LEVELS]:
+        for path in sorted(level.glob("SMILA-INF/*.json")) + sorted(level.glob("*/SMILA-INF/*.json")):
+            try:
+                description = json.loads(path.read_bytes())
+                found.setdefault(description["class"], description)
+            except (OSError, ValueError, LookupError, TypeError):
+                continue
+    return found
+
+
+def _pipelines(folder: Path) -> dict[str, Path]:
+    """The BPEL files of a folder, by their pipelines' names and by the links that `deploy.xml` gives them."""
+    found = {}
+    for path in sorted(folder.glob("*.bpel")):
+        try:
+            found[str(_root_of(path).get("name"))] = path
+        except (OSError, UsageError):
+            continue
+    try:
+        deployed = etree.fromstring((folder / "deploy.xml").read_bytes(), etree.XMLParser(**PARSER_OPTIONS))
+    except (OSError, etree.XMLSyntaxError):
+        return found
+    for link in deployed.iter("{*}invoke"):
+        for service in children(link, "service"):
+            if (name := service.get("name", "").rpartition(":")[2]) in found:
+                found[link.get("partnerLink")] = found[name]
+    return found
+
+
+@dataclass
+class _Walk:
+    processes: Processes
+    draft: Draft
+    folder: Path
+    live: set[str] = field(default_factory=set)
+    chain: list[Item] | None = None
+    """The stages and sinks in order, once the walk is over."""
+    outputs: list[str] = field(default_factory=list)
+    """The attributes that activities write, as far as is known."""
+    depth: int = 0
+
+    def run(self, root: Any) -> None:
+        self.chain = self._each(root)
+        self.draft.lay_out(paths_through(self.chain))
+
+    def _each(self, elements: Iterable[Any]) -> list[Item]:
+        items = []
+        for element in elements:
+            if name_of(element) == "exit" and not self.depth:
+                break
+            if name_of(element) not in _NOT_ACTIVITIES:
+                items += self._activity(element)
+        return items
+
+    def _activity(self, element: Any) -> list[Item]:
+        match name_of(element):
+            case "sequence" | "scope" | "extensionActivity":
+                return self._each(element)
+            case "receive":
+                self.live = {element.get("variable", "request")}
+                return []
+            case "reply" if not self.depth:
+                variable = element.get("variable", "request")
+                reason = f"it replies with ${variable}, which is not the list that the last activity gave"
+                return [] if variable in self.live else self._refuse(element, reason)
+            case "invokePipelet":
+                return self._pipelet(element)
+            case "if":
+                return self._choice(element)
+            case "flow":
+                return self._flow(element)
+            case "forEach" if _is_loop_over_records(element):
+                return self._each(element)
+            case "assign":
+                return self._assign(element)
+            case "invoke":
+                return self._invoke(element)
+        return self._refuse(element, "this BPEL activity has no counterpart")
+
+    def _refuse(self, element: Any, reason: str) -> list[Item]:
+        return self.draft.refuse(element.get("name", ""), name_of(element), _as_settings(element), reason)
+
+    def _read(self, variables: Iterable[str]) -> None:
+        if stale := sorted(set(variables) - self.live) if self.live else None:
+            self.live |= set(stale)
+            raise Untranslatable(f"it reads ${stale[0]}, which is not the list that the activity before it gave")
+
+    def _pipelet(self, element: Any) -> list[Item]:
+        pipelet, variables, configuration = (_child(element, n) for n in ("pipelet", "variables", "configuration"))
+        java_class = "" if pipelet is None else pipelet.get("class", "").strip()
+        source = "request" if variables is None else variables.get("input", "request")
+        if not java_class or any(children(element, "PipeletConfiguration", "setAnnotations")):
+            return self._refuse(element, "it names no class, or is in the form of SMILA 0.7")
+        try:
+            values = {} if configuration is None else map_of(configuration)
+        except ValueError as error:
+            return self._refuse(element, str(error))
+        with self.draft.part(element.get("name", ""), java_class, values) as part:
+            self._read([source])
+            if not pipelets.translate(part):
+                part.custom(java_class, self.processes.descriptions(self.folder).get(java_class))
+                self.live = set()
+        self.live.add(source if variables is None else variables.get("output") or source)
+        self.outputs += pipelets.outputs(values)
+        return part.items
+
+    def _choice(self, element: Any) -> list[Item]:
+        arms = [element, *children(element, "elseif", "else")]
+        sources = [_text_of(_child(arm, "condition")) for arm in arms if name_of(arm) != "else"]
+        conditions = ["false"] * len(sources)
+        with self.draft.part(element.get("name", ""), "if", {"conditions": sources}) as part:
+            translated = [xpath.condition(source) for source in part.raw("conditions")]
+            self._read(name for condition in translated for name in condition.variables)
+            conditions = [condition.code for condition in translated]
+        before, written, branches, sinks = self.live, len(self.outputs), [], []
+        after = [] if len(arms) > len(sources) else [before]
+        self.depth += 1
+        for index, arm in enumerate(arms):
+            self.live = set(before)
+            items, own = self._each(arm), conditions[index : index + 1]
+            after.append(self.live)
+            stages = [item for item in items if item.kind == "stage"]
+            branches.append(({"when": own[0]} if own else {}) | {"stages": stages})
+            tests = [f"!({earlier})" for earlier in conditions[:index]] + own
+            sinks += [_only_when(tests, item) for item in items if item.kind == "sink"]
+            if stages != items[: len(stages)]:
+                part.give_up("a branch goes on after it has indexed the record, and a sink comes after every stage")
+        self.depth -= 1
+        self.live = set.intersection(*after)
+        if sinks and any(
+            re.search(f"[\"']{re.escape(name)}[\"']", " ".join(sources)) for name in self.outputs[written:]
+        ):
+            part.give_up("a branch changes what its condition reads, and then indexes the record")
+        return [*part.items[:1], *self._switch(part, branches), *sinks]
+
+    def _switch(self, part: Part, branches: list[dict[str, Any]]) -> list[Item]:
+        if not any(branch["stages"] for branch in branches):
+            return []
+        id_ = self.draft.ids.take(part.id) if part.items else part.id
+        part.items.append(Item("stage", {"id": id_, "type": "switch", "branches": branches}))
+        return part.items[-1:]
+
+    def _flow(self, element: Any) -> list[Item]:
+        """One branch after another, as their links allow, is an order in which BPEL may run them too."""
+        if any(element.iter("{*}transitionCondition", "{*}joinCondition")):
+            return self._refuse(element, "its links have conditions")
+        waiting, ordered = list(element), []
+        while waiting:
+            unsent = {link.get("linkName") for branch in waiting for link in branch.iter("{*}source")}
+            free = (b for b in waiting if unsent.isdisjoint(link.get("linkName") for link in b.iter("{*}target")))
+            if (branch := next(free, None)) is None:
+                return self._refuse(element, "its links leave no order in which to run its branches")
+            ordered.append(branch)
+            waiting.remove(branch)
+        return self._each(ordered)
+
+    def _assign(self, element: Any) -> list[Item]:
+        with self.draft.part(element.get("name", ""), "assign", _as_settings(element)) as part:
+            part.raw("bpel")
+            for copy in children(element, "copy"):
+                self._copy(part, _child(copy, "from"), _child(copy, "to"))
+        return part.items
+
+    def _copy(self, part: Part, source: Any, target: Any) -> None:
+        if source is None or target is None:
+            raise Untranslatable("a copy lacks its from or its to")
+        origin, destination = _variable_in(source), _variable_in(target)
+        if origin and destination:
+            if destination[1] != "id":
+                self.live.add(destination[0])
+                self._read([origin[0]])
+            return
+        if destination:
+            raise Untranslatable("it builds a message for another service", "service")
+        path, variables = xpath.target(_text_of(target))
+        literal = _child(source, "literal")
+        if any("." in key for key in path) or (literal is not None and len(literal)):
+            raise Untranslatable("it copies XML, or writes an attribute that has a dot in its name")
+        value = xpath.text(_text_of(source)) if literal is None else xpath.Translated(js(_text_of(literal)), set())
+        self._read(variables | value.variables)
+        self.outputs.append(path[0])
+        part.stage(
+            "set_fields", fields={".".join(path): evaluated(value.code) if literal is None else _text_of(literal)}
+        )
+
+    def _invoke(self, element: Any) -> list[Item]:
+        link, source = element.get("partnerLink", ""), element.get("inputVariable", "request")
+        with self.draft.part(element.get("name", ""), "invoke", _as_settings(element)) as part:
+            part.raw("bpel")
+            if element.get("operation", "process") != "process":
+                raise Untranslatable("it calls a web service; the http stage can take its place", "service")
+            self._read([source])
+            if (path := self.processes.pipelines(self.folder).get(link)) is None:
+                raise Untranslatable(f'no .bpel file beside this one holds the pipeline "{link}"')
+            called = self.processes.translate(path)
+            if called.chain is None:
+                raise Untranslatable(f'"{link}" calls this pipeline in its turn')
+            sinks = called.draft.sinks or []
+            if any("stages" in sink.body for sink in sinks):
+                raise Untranslatable(f'"{link}" goes on after it has indexed the record')
+            part.stage("call", pipeline=called.draft.file)
+            part.items += [
+                replace(sink, body=sink.body | {"id": self.draft.ids.take(sink.body["id"])}) for sink in sinks
+            ]
+            self.outputs += called.outputs
+        self.live = {element.get("outputVariable") or source} | (self.live if part.needs else set())
+        return part.items
+
+
+def _as_settings(element: Any) -> dict[str, str]:
+    text = etree.tostring(element, encoding="unicode", with_tail=False)
+    return {"bpel": re.sub(r' xmlns(:\w+)?="[^"]*"', "", text).expandtabs(2)}
+
+
+def _variable_in(element: Any) -> tuple[str, str | None] | None:
+    """The variable and part that a `from` or a `to` names as a whole."""
+    if element.get("variable") and not len(element):
+        return element.get("variable"), element.get("part")
+    found = re.fullmatch(r"\$([\w-]+)(?:\.(\w+))?", _text_of(element))
+    return (found[1], found[2]) if found and not len(element) else None
+
+
+def _is_loop_over_records(element: Any) -> bool:
+    first, last = (_text_of(_child(element, name)) for name in ("startCounterValue", "finalCounterValue"))
+    return first == "1" and re.fullmatch(r"count\(\s*\$[\w-]+\.records/(\w+:)?Record\s*\)", last) is not None
+
+
+def _only_when(tests: list[str], sink: Item) -> Item:
+    tests = [*tests, sink.body["when"]] if "when" in sink.body else tests
+    when = " && ".join(f"({test})" if len(tests) > 1 else test for test in tests)
+    return replace(sink, body=sink.body | {"when": when})

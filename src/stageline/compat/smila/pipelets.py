@@ -1,0 +1,209 @@
+"""SMILA's standard pipelets. `parameter_names` keeps a record's `_parameters` working under SMILA's names."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from stageline.compat.importing.draft import Part, rule
+from stageline.compat.importing.indexes import add_index_sink, index_of
+from stageline.compat.importing.settings import Untranslatable
+from stageline.compat.importing.values import flat, js_member
+
+_PACKAGE = "org.eclipse.smila."
+_OUTPUT_SETTINGS = ("outputName", "outputPath", "outputAttribute", "MimeTypeAttribute")
+_TYPES = {"attribute": "text", "attachment": "bytes"}
+_NEED_SERVICES = (".ontology.", ".highlighting.", ".jdbc.", "XmlSplitter", "PushRecords", "StoreWriter")
+
+
+def translate(part: Part) -> bool:
+    """Translate a pipelet. False if its class is not a standard one."""
+    name = part.original.rpartition(".")[2].removesuffix("Pipelet")
+    if not part.original.startswith(_PACKAGE):
+        return False
+    if any(word in part.original for word in _NEED_SERVICES):
+        raise Untranslatable("it needs one of SMILA's services", "service")
+    if name not in _PIPELETS:
+        if part.original.startswith(f"{_PACKAGE}processing.pipelets."):
+            raise Untranslatable("Stageline has no counterpart of this standard pipelet")
+        return False
+    fails = part.flag("_failOnError")
+    _PIPELETS[name](part)
+    for item in part.items if fails else ():
+        item.body |= {"on_error": "fail"} if item.kind == "stage" else {}
+    return True
+
+
+def outputs(configuration: Mapping[str, Any]) -> list[str]:
+    """The attributes that a standard pipelet with this configuration writes."""
+    return [str(value) for key, value in configuration.items() if key in _OUTPUT_SETTINGS or ":" in key]
+
+
+def _stage(part: Part, type_: str, names: Mapping[str, str], **properties: Any) -> None:
+    """Add a stage whose per-record properties are `names`, each with the name that SMILA has for it."""
+    part.stage(type_, **properties, parameter_names=dict(names))
+
+
+def _ends(part: Part) -> dict[str, Any]:
+    # Attributes and attachments are both fields here, so the input's type says nothing more.
+    part.raw("inputType")
+    return {"field": flat(part.text("inputName")), "target": flat(part.text("outputName"))}
+
+
+def _as_attachment(part: Part) -> None:
+    if part.choice("outputType", _TYPES, "attribute") == "bytes":
+        target = flat(part.text("outputName"))
+        _stage(
+            part,
+            "copy_value",
+            {"field": "outputName", "target": "outputName"},
+            field=target,
+            target=target,
+            output="bytes",
+        )
+
+
+def _add_values(part: Part) -> None:
+    values = part.raw("valuesToAdd", [])
+    names = {"field": "outputAttribute", "values": "valuesToAdd"}
+    if "outputAttribute" in part:
+        _stage(part, "add_values", names, field=flat(part.text("outputAttribute")), values=values)
+    else:
+        when = "record._parameters?.outputAttribute != null"
+        _stage(part, "add_values", names, when=when, field="outputAttribute", values=values)
+
+
+def _copy(part: Part) -> None:
+    names = {"field": "inputName", "target": "outputName", "op": "mode", "output": "outputType"}
+    op = part.choice("mode", {"copy": None, "move": "move"}, "copy")
+    _stage(part, "copy_value", names, **_ends(part), op=op, output=part.choice("outputType", _TYPES, "attribute"))
+
+
+def _sub_attribute(part: Part) -> None:
+    names = {"path": "inputPath", "target": "outputPath", "pick": "mode", "separator": "separator"}
+    pick = part.choice("mode", {"first": "first", "last": "last", "all_as_list": "list", "all_as_one": "join"})
+    part.raw("separator")
+    separator = part.values.get("separator")
+    _stage(
+        part,
+        "pick_values",
+        names,
+        path=part.text("inputPath"),
+        target=part.text("outputPath"),
+        pick=pick,
+        separator=separator,
+    )
+
+
+def _html_to_text(part: Part) -> None:
+    ends = _ends(part)
+    extract = []
+    for key in part.rest():
+        kind, _, name = key.partition(":")
+        if kind == "meta" and name.replace("-", "").replace(".", "").replace("_", "").isalnum():
+            extract.append(
+                rule(selector=f'meta[name="{name}" i]', attribute="content", target=flat(part.text(key)), all=True)
+            )
+        elif kind == "tag" and name.isalnum():
+            extract.append(rule(selector=name, target=flat(part.text(key)), all=True))
+    part.expect("defaultEncoding", "UTF-8", "UTF8")
+    removed = part.names("removeContentTags") or ["applet", "frame", "object", "script", "style"]
+    names = {"field": "inputName", "target": "outputName"}
+    _stage(part, "html_to_text", names, **ends, remove=removed, rules=extract or None)
+    if part.choice("outputType", _TYPES, "attribute") == "text":
+        when = f'typeof {js_member(part.text("outputName"))} === "string"'
+        _stage(part, "add_values", {"field": "outputName"}, when=when, field=ends["target"], values=[])
+    _as_attachment(part)
+
+
+def _mime_type(part: Part) -> None:
+    target, headers = part.text("MimeTypeAttribute"), part.text("MetaDataAttribute", "")
+    content, extension = part.text("ContentAttachment", ""), part.text("FileExtensionAttribute", "")
+    if content or extension:
+        names = {"field": "ContentAttachment", "name_field": "FileExtensionAttribute", "target": "MimeTypeAttribute"}
+        fields = {"field": flat(content) or None, "name_field": flat(extension) or None, "target": flat(target)}
+        _stage(part, "detect_mime_type", names, **fields)
+    if headers:
+        # Failing those, the type is that of a Content-Type line among the headers.
+        unknown = f'[undefined, "application/octet-stream"].includes({js_member(target)})'
+        rules = [{"field": flat(headers), "pattern": r"(?i)^Content-Type\s*:\s*([^\s;]+)", "target": flat(target)}]
+        part.stage("regex_extract", when=unknown if content or extension else None, rules=rules)
+        part.stage("resolve_values", rules=[{"field": flat(target), "op": "first"}])
+
+
+def _namespaces(part: Part) -> dict[str, str] | None:
+    pairs = [pair.partition("=") for pair in part.text("namespace", "").split()]
+    return {prefix: uri for prefix, _, uri in pairs} or None
+
+
+def _xml(part: Part, type_: str, **properties: Any) -> None:
+    _stage(part, type_, {"field": "inputName", "target": "outputName"}, **_ends(part), **properties)
+    _as_attachment(part)
+
+
+def _xpath_extractor(part: Part) -> None:
+    names = {"field": "inputName", "target": "outputName", "xpath": "xpath", "separator": "separator"}
+    options = {"xpath": part.code("xpath"), "separator": part.text("separator", "") or None}
+    _stage(part, "extract_xpath", names, **_ends(part), **options, namespaces=_namespaces(part))
+    _as_attachment(part)
+
+
+def _xpath_filter(part: Part) -> None:
+    paths = part.raw("xpath") if isinstance(part.values.get("xpath"), list) else [part.code("xpath")]
+    part.ignore("separator")
+    if part.choice("filterMode", {"include": True, "exclude": False}, "include"):
+        _xml(part, "transform_xml", keep=paths, root=part.text("rootElement"), namespaces=_namespaces(part))
+    else:
+        part.ignore("rootElement")
+        _xml(part, "transform_xml", remove=paths, namespaces=_namespaces(part))
+
+
+def _remove_element(part: Part) -> None:
+    if '"' in (id_ := part.text("elementId")):
+        raise Untranslatable("an element's id cannot hold a quote")
+    _xml(part, "transform_xml", remove=[f'(//*[@id="{id_}" or @xml:id="{id_}"])[1]'])
+
+
+def _xslt(part: Part) -> None:
+    part.note(f"Give the stylesheet with --param {part.id}_xsl=PATH. SMILA read {part.text('xslFile')}.")
+    _xml(part, "transform_xml", stylesheet=part.draft.param(f"{part.id}_xsl"))
+
+
+def _commit(part: Part) -> None:
+    part.note("The engine commits by itself.")
+
+
+def _index(part: Part) -> None:
+    settings = part.inner("_indexing") if "_indexing" in part else part
+    if settings.choice("executionMode", {"add": False, "delete": True}, "add"):
+        raise Untranslatable("it deletes, and the index takes deletes from its source, such as crawl", "service")
+    settings.expect("allowDoublets", False)
+    settings.ignore("commitWithin")
+    add_index_sink(part, settings.text(settings.first("indexname", "indexName", "coreName"), ""), id_field="_recordid")
+
+
+def _search(part: Part) -> None:
+    part.draft.kind = "query"
+    part.note("It is a query pipeline: it takes Solr's parameters, such as q, and answers in Solr's JSON.")
+    pairs = [text.partition("=") for text in part.names("highlight.params")]
+    if part.flag("highlight"):
+        params = [{"key": key, "value": value, "policy": "default"} for key, _, value in [("hl", "", "true"), *pairs]]
+        part.stage("set_params", params=params)
+    part.ignore("shards")
+    part.stage("search", **index_of(part, part.text(part.first("indexname", "indexName"), "")))
+
+
+_PIPELETS: dict[str, Callable[[Part], None]] = {
+    "AddValues": _add_values,
+    "Copy": _copy,
+    "SubAttributeExtractor": _sub_attribute,
+    "HtmlToText": _html_to_text,
+    "MimeTypeIdentify": _mime_type,
+    "XPathExtractor": _xpath_extractor,
+    "XPathFilter": _xpath_filter,
+    "RemoveElementFromXML": _remove_element,
+    "XslTransformation": _xslt,
+    "CommitRecords": _commit,
+    "LuceneIndex": _index,
+    "SolrIndex": _index,
+    "LuceneSearch": _search,
+    "SolrSearch": _search,
+}

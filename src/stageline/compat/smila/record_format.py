@@ -1,0 +1,88 @@
+"""The file format `smila`: a `RecordList` or one `Record`, streamed."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from lxml import etree
+
+from stageline.compat.smila.values import PARSER_OPTIONS, children, map_of, name_of
+from stageline.connectors.files.feed import Feed
+from stageline.connectors.files.input_file import InputFile
+from stageline.connectors.formats.base import Format, Piece, Reader
+from stageline.core.batch import Batch, Unreadable
+from stageline.core.errors import FatalError
+
+ATTACHMENTS = "_attachments"
+"""The field for the names of a record's attachments, which is all that the XML has of them."""
+
+_CHUNK = 2**16
+
+
+class _SmilaReader(Reader):
+    """A piece is a list of each record's line and XML. Resuming counts records, as a parser cannot start midway."""
+
+    def pieces(self, file: InputFile, resume: Any, size: Callable[[], int]) -> Iterator[Piece | None]:
+        with Feed(file, self.options.encoding) as feed:
+            feed.start()
+            held: list[tuple[int, bytes]] = []
+            count = length = 0
+            for count, element in enumerate(self._records(feed), 1):
+                if count > (resume or 0):
+                    held.append((element.sourceline, etree.tostring(element, encoding="utf-8", with_tail=False)))
+                    length += len(held[-1][1])
+                if length >= size():
+                    yield Piece(held, count, feed.done)
+                    held, length = [], 0
+            if held:
+                yield Piece(held, count, 1)
+
+    def _records(self, feed: Feed) -> Iterator[Any]:
+        # Text in another encoding has been made UTF-8 by now, whatever its declaration says.
+        encoding = None if self.options.encoding == "utf-8" else "utf-8"
+        parser = etree.XMLPullParser(tag="{*}Record", encoding=encoding, huge_tree=True, **PARSER_OPTIONS)
+        pending, started = 0, False
+        try:
+            while feed.buffer or not feed.ended:
+                feed.fill(_CHUNK)
+                chunk = feed.take(min(len(feed.buffer), _CHUNK))
+                parser.feed(chunk if started else chunk.lstrip())
+                pending, started = pending + len(chunk), started or bool(chunk.strip())
+                if pending > 4 * self.limits.record_size:
+                    raise FatalError(f"{feed.file.name}:{feed.line}: {self.limits.too_large(pending)}")
+                for _, element in parser.read_events():
+                    yield element
+                    pending = 0
+                    element.clear()
+                    while element.getprevious() is not None:
+                        del element.getparent()[0]
+            root = name_of(parser.close()) if started else "RecordList"
+        except etree.XMLSyntaxError as error:
+            raise FatalError(f"{feed.file.name}:{error.lineno}: not well-formed XML: {error.msg}") from None
+        if root not in ("RecordList", "Record"):
+            raise FatalError(f"{feed.file.name}: SMILA's records are in a RecordList or a Record, not in {root}")
+
+    def read(self, file: InputFile, content: Any, *, decode: bool) -> Batch:
+        parser = etree.XMLParser(huge_tree=True, **PARSER_OPTIONS)
+        records, origins, unreadable = [], [], []
+        for line, text in content:
+            origin = {"path": file.name, "line": line}
+            try:
+                element = etree.fromstring(text, parser)
+                if next(children(element, "A", "Id"), None) is not None:
+                    raise ValueError("this record is in the form of SMILA 0.7, which is not read")
+                record = map_of(element)
+            except (ValueError, RecursionError, etree.XMLSyntaxError) as error:
+                unreadable.append(Unreadable(str(error), text.decode(errors="replace"), origin))
+                continue
+            names = [child.text or "" for child in children(element, "Attachment")]
+            records.append(record | {ATTACHMENTS: names} if names else record)
+            origins.append(origin)
+        batch = Batch.of(records, origins.__getitem__, self.limits)
+        batch.intake = batch.intake._replace(unreadable=[*unreadable, *batch.intake.unreadable])
+        return self.typed(batch)
+
+    def reread(self, file: InputFile, raw: bytes, line: int) -> Batch:
+        return self.read(file, [(line, raw)], decode=False)
+
+
+Smila = Format(_SmilaReader, None)

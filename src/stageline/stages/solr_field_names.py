@@ -1,0 +1,59 @@
+"""The `solr_field_names` stage."""
+
+import datetime as dt
+import re
+from decimal import Decimal
+from typing import Any
+
+from pydantic import Field
+
+from stageline.core.columns import values_of
+from stageline.core.records import Record
+from stageline.core.stage import Stage, StageConfig
+
+_SUFFIXES = {bool: "b", int: "l", float: "d", Decimal: "d", dt.datetime: "dt", dt.date: "dt"}
+_has_suffix = re.compile(r"_(?:(?:[silfdb]|dt)s?|t|p|txt(?:_\w\w)?)$").search
+
+
+class SolrFieldNames(Stage):
+    """Give each field the suffix of Solr's dynamic field for its type, such as `_l`, `_dt`, `_t` or `_ss`.
+
+    `id`, names that start with `_`, names that have a suffix, and fields with no value, bytes or objects stay.
+    """
+
+    tags = ("fields", "solr", "search")
+    example = """
+        stage: {exact_length: 20}
+        input: [{id: "1", title: Dune, year: 1965, tags: [a, b]}]
+        output: [{id: "1", title_t: Dune, title_s: Dune, year_l: 1965, tags_txt: [a, b], tags_ss: [a, b]}]
+    """
+    mutates = "nothing"
+
+    class Config(StageConfig):
+        exclude: list[str] = Field([], description="Fields that keep their names.")
+        exact_length: int = Field(0, ge=0, description="Text up to this long is also copied to `_s`, for facets.")
+        also_multivalued: bool = Field(False, description="Copy a single value to the multi-valued field too.")
+
+    config: Config
+
+    def process(self, record: Record) -> Record:
+        made: Record = {}
+        for name, value in record.items():
+            for target, own in self._renamed(name, value).items():
+                made[target] = [*values_of(made[target]), *values_of(own)] if target in made else own
+        return made
+
+    def _renamed(self, name: str, value: Any) -> Record:
+        values = [item for item in values_of(value) if item is not None]
+        keeps_name = name == "id" or name.startswith("_") or name in self.config.exclude or _has_suffix(name)
+        if keeps_name or not values or any(isinstance(item, bytes | dict | list) for item in values):
+            return {name: value}
+        kinds = {_SUFFIXES.get(type(item), "t") for item in values}
+        suffixes = list(kinds) if len(kinds) == 1 else ["d" if kinds == {"l", "d"} else "t"]
+        longest = self.config.exact_length
+        if suffixes == ["t"] and longest and all(len(str(item)) <= longest for item in values):
+            suffixes.append("s")
+        single = {} if type(value) is list else {f"{name}_{suffix}": value for suffix in suffixes}
+        if single and not self.config.also_multivalued:
+            return single
+        return single | {f"{name}_{'txt' if suffix == 't' else f'{suffix}s'}": list(values) for suffix in suffixes}
