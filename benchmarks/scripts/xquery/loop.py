@@ -1,6 +1,5 @@
-"""The same reads, mapping and writes as the flow beside it, by hand: `python loop.py DATABASE json|xml`."""
+"""The same reads, mapping and writes as the flow beside it, by hand: `python loop.py DATABASE`."""
 
-import json
 import sqlite3
 import sys
 from datetime import date
@@ -11,26 +10,7 @@ from lxml import etree
 ES = "http://marklogic.com/entity-services"
 
 
-def from_json(uri: str, content: bytes) -> bytes:
-    source = json.loads(content)["envelope"]["instance"]["order"]
-    customer = source["customer"]
-    order = {
-        "id": int(source["id"]),
-        "customer": f"{customer['first']} {customer['last']}",
-        "email": customer["email"].lower(),
-        "city": customer["city"],
-        "placed": date.fromisoformat(source["placed"]).isoformat(),
-        "status": "shipped" if source["status"] == "S" else "open",
-        "cents": sum(int(line["cents"]) * int(line["quantity"]) for line in source["line"]),
-        "skus": [line["sku"] for line in source["line"]],
-        "note": source["note"],
-    }
-    instance = {"Order": order, "info": {"title": "Order", "version": "1.0.0"}}
-    envelope = {"headers": {"source": uri}, "triples": [], "instance": instance, "attachments": None}
-    return json.dumps({"envelope": envelope}, separators=(",", ":")).encode()
-
-
-def from_xml(uri: str, content: bytes) -> bytes:
+def harmonize(uri: str, content: bytes) -> bytes:
     source = etree.fromstring(content).find("{*}instance/order")
     customer, lines = source.find("customer"), source.findall("line")
     skus = "".join(f'<skus datatype="array">{escape(line.findtext("sku"))}</skus>' for line in lines)
@@ -47,8 +27,7 @@ def from_xml(uri: str, content: bytes) -> bytes:
     ).encode()
 
 
-def main(path: str, data_format: str) -> None:
-    harmonize = from_json if data_format == "json" else from_xml
+def main(path: str) -> None:
     database = sqlite3.connect(path)
     database.execute("pragma journal_mode = wal")
     rows = database.execute("select uri, content from staging")
@@ -60,4 +39,4 @@ def main(path: str, data_format: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1])

@@ -24,7 +24,7 @@ declare function plugin:create-content($id as xs:string, $options as map:map) as
 };
 
 declare function plugin:create-headers($id as xs:string, $content as item()?, $options as map:map) as node()* {
-  if (map:get($options, "dataFormat") = "xml") then <source>{ $id }</source> else object-node { "source": $id }
+  <source>{ $id }</source>
 };
 
 declare function plugin:create-triples(

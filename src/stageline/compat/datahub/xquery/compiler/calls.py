@@ -184,7 +184,10 @@ def _call(expr: tree.Call, scope: Scope) -> Code:
     arguments = [compiled(argument, scope) for argument in expr.arguments]
     builtin = None if scope.module.function(name, arity, expr.name) else _builtin(known, arity, scope)
     if builtin and not (scope.module.tree.mapping and any(builtin.singular(arity))):
-        return builtin.call(arguments, scope.locator(expr.at))
+        given = zip(expr.arguments, arguments, strict=True)
+        return builtin.call(
+            [(e.value,) if isinstance(e, tree.Literal) else code for e, code in given], scope.locator(expr.at)
+        )
     if invoke := find(name, expr.name, arity, scope):
         return _calling(invoke, arguments, scope, expr.at)
     return _missing(name, expr.name, arity, scope, expr.at)

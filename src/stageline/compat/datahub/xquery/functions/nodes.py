@@ -26,6 +26,7 @@ def _node_name(node: Node) -> QName | None:
     return QName.of(names.expanded(*name), prefix or "")
 
 
+@builtin("xdmp:node-uri(node()?)")
 @builtin("fn:base-uri(node()?)", on_context=True)
 def _base_uri(node: Node) -> Item:
     top = axes.root(node)

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from stageline.compat.datahub.items import Item
-from stageline.compat.datahub.xquery.errors import FAULTS
+from stageline.compat.datahub.xquery.errors import FAULTS, XQueryError
 from stageline.compat.datahub.xquery.model.atomics import Items, evaluate
 from stageline.compat.datahub.xquery.model.selecting import NodeTest
 from stageline.compat.datahub.xquery.model.types import Type
@@ -24,8 +24,16 @@ def _type(declared: str) -> Type:
     return Type(item, declared[len(name) :], declared)
 
 
-def _reader(argument: _Code, declared: str, subject: str) -> Callable[[list[Any]], Any]:
+def _reader(argument: _Code | Items, declared: str, subject: str) -> Callable[[list[Any]], Any]:
     """Evaluates an argument, and gives it as the Python function takes it."""
+    if isinstance(argument, tuple):
+        constant = argument
+        read = _reader(lambda frame: constant, declared, subject)
+        try:
+            converted = read([])
+        except XQueryError:
+            return read
+        return lambda frame: converted
     if declared == "item()*":
         return argument
     wanted = _type(declared)
@@ -76,8 +84,11 @@ class Builtin:
         """The function of arguments that are evaluated already."""
         return self.call([itemgetter(place) for place in range(arity)], lambda error: error)
 
-    def call(self, arguments: Sequence[_Code], locate: Callable[[BaseException], BaseException]) -> _Code:
-        """A call in compiled code. This is the interpreter's hottest path, so the usual arities build no list."""
+    def call(self, arguments: Sequence[_Code | Items], locate: Callable[[BaseException], BaseException]) -> _Code:
+        """A call in compiled code, with each literal argument as its value.
+
+        This is the interpreter's hottest path, so the usual arities build no list.
+        """
         function, arity = self.function, len(arguments)
         readers = [
             _reader(argument, declared, f"argument {number} of {self.name}")

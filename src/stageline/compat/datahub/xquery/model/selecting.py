@@ -127,18 +127,22 @@ def _named_children(test: NodeTest) -> Select:
 
     def select(node: Node) -> list[Node]:
         kind = type(node)
+        if kind is JsonNode and key is not None and type(members := node.value) is dict:
+            if not in_json or key not in members:
+                return []
+            value = members[key]
+            return _members(JsonNode(value, key, node)) if type(value) is list else [JsonNode(value, key, node)]
         if kind is Element:
             return list(node.iterchildren(tag))
         if kind is DocumentNode:
             first = axes.top(node)
-            if type(first) is not JsonNode:
-                return [first] if type(first) is Element and matches(first) else []
-            node, kind = first, JsonNode
-        if kind is JsonNode and key is not None and type(node.value) is dict:
-            if not in_json or key not in node.value:
-                return []
-            child = JsonNode(node.value[key], key, node)
-            return _members(child) if type(child.value) is list else [child]
+            return (
+                select(first)
+                if type(first) is JsonNode
+                else [first]
+                if type(first) is Element and matches(first)
+                else []
+            )
         return list(filter(matches, _json_children(require_node(node), test)))
 
     return select
