@@ -1,0 +1,47 @@
+"""The ASGI application."""
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp
+
+from stageline import __version__
+from stageline.core.errors import describe
+from stageline.server.guard import Guard
+from stageline.server.refusal import Refusal
+from stageline.server.replies import refused
+from stageline.server.routes import aliases, editing, flows, letters, page, records, runs
+from stageline.server.service import Service
+from stageline.server.settings import Settings
+
+
+def create_app(settings: Settings) -> ASGIApp:
+    """The server for one folder."""
+    service = Service(settings)
+    app = FastAPI(
+        title="Stageline",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=service.running,
+    )
+    app.state.service = service
+    for module in (records, editing, runs, letters, flows, aliases, page):
+        app.include_router(module.router)
+    for kind in (Refusal, HTTPException, RequestValidationError, OSError):
+        app.add_exception_handler(kind, _explain)
+    app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    app.openapi()["security"] = [{"token": []}]
+    return Guard(app, settings, service.metrics)
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        error = Refusal(error.status_code, f"{error.detail.lower()}; /openapi.json lists the routes")
+    elif isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        error = Refusal(400, f"{first['loc'][-1]}: {first['msg']}")
+    return refused(error if isinstance(error, Refusal) else Refusal(500, describe(error)))
