@@ -54,6 +54,10 @@ def preview(path: str, state: str, asked: dict[str, Any], body: bytes) -> bytes:
             records = _entering(letter, plan)
         elif records is None and (plan.source is None or getattr(plan.source.config, "path", None) == "-"):
             records = []
+        elif records is not None and plan.kind == "query":
+            from stageline.engine.query import as_query
+
+            records = [as_query(record) if isinstance(record, dict) else record for record in records]
         result = previews.preview(plan, records, limit=asked["limit"], trace=bool(asked["trace"]))
     for view in result.stages if isinstance(asked["trace"], dict) else ():
         wanted = asked["trace"]["record"] if view.id == asked["trace"]["stage"] else None
@@ -121,6 +125,6 @@ def test(path: str) -> bytes:
 
 def components(plugins: list[str]) -> bytes:
     """The catalogue, with the components of some local plugins."""
-    from stageline.config import catalogue
+    from stageline.config.catalogue import catalogue
 
-    return as_json(catalogue.entries(plugins))
+    return as_json(catalogue([Path(name) for name in plugins]))

@@ -116,19 +116,19 @@ def ingest_records(records: list[Any]) -> Counted:
     return as_json(answer), len(records), len(done.records), len(errors)
 
 
-def select(params: dict[str, list[str]], headers: dict[str, list[str]]) -> bytes:
-    """Answer a query."""
+def select(params: dict[str, list[str]], headers: dict[str, list[str]]) -> tuple[int, bytes]:
+    """The status and the body that answer a query."""
     from stageline.engine.query import answer
 
     if _plan().kind != "query":
         raise Refusal(400, "this is not a query pipeline; one has `kind: query`")
     session = _session()
     try:
-        return as_json(answer(session, params, headers))
-    except RecordError as error:
-        raise Refusal(error.code if error.code in range(400, 600) else 400, str(error)) from None
+        status, body, ledger = answer(session, params, headers)
     except Exception as error:
         raise _after(error) from None
+    _print(ledger.logs)
+    return status, as_json(body)
 
 
 def _plan() -> Plan:

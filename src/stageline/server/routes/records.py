@@ -51,7 +51,8 @@ async def select(name: str, request: Request) -> Response:
         query = request.scope["query_string"].decode(errors="replace")
         params = parse_qs(f"{query}&{form}", keep_blank_values=True)
         headers = {key: request.headers.getlist(key) for key in request.headers if key not in _PRIVATE_HEADERS}
-        return reply(await service_of(request).pipelines.call(name, "live.select", params, headers))
+        status, body = await service_of(request).pipelines.call(name, "live.select", params, headers)
+        return reply(body, status)
     except Refusal as refusal:
         error = {"msg": refusal.message, "code": refusal.status}
         return reply({"responseHeader": {"status": refusal.status}, "error": error}, refusal.status)
