@@ -28,7 +28,6 @@ export interface Schema {
   enum?: Value[];
   const?: Value;
   enumDescriptions?: string[];
-  pattern?: string;
   format?: string;
   properties?: Record<string, Schema>;
   required?: string[];

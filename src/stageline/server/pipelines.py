@@ -27,7 +27,6 @@ _SETTLE_SECONDS, _PATIENCE_SECONDS, _LOAD_SECONDS = 0.05, 5, 120
 _MOST_WORKERS = 8
 
 
-
 class Change(NamedTuple):
     """A file's new text, and the revision that the edit started from, if that matters."""
 

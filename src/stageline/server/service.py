@@ -45,6 +45,11 @@ class Service:
             raise Refusal(404, f"there is no flow {self.folder.name(path)}")
         return path
 
+    def params(self, path: Path) -> dict[str, str]:
+        """The params that the server gives to the pipeline or the flow at `path`."""
+        store = self.settings.store
+        return self.settings.params | ({"store": str(store)} if store and path.is_dir() else {})
+
     async def history(self, job: str, name: str, *arguments: Any) -> Any:
         """Run a job of `history` on a pipeline's run state."""
         return await self.desk.call(f"history.{job}", str(await self.locate(name)), str(self.state), *arguments)

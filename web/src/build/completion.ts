@@ -26,7 +26,7 @@ export function readApi(declarations: string): Api {
 }
 
 const CHAIN = String.raw`[\w$]+(?:\??\.[\w$]+(?:\([^()]*\))?)*`;
-const FUSION = { doc: "PipelineDocument", ctx: "Context", request: "Request", response: "Response" };
+const FUSION: Record<string, string> = { doc: "PipelineDocument", ctx: "PipelineContext", request: "QueryRequest" };
 
 function snakeCase(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
@@ -44,7 +44,7 @@ export function scriptCompletion(api: Api, sample: Fields[], stageType: string):
     );
     const assigned = new RegExp(String.raw`\b${head.replaceAll("$", "\\$")}\s*=\s*(${CHAIN})`).exec(script);
     let found = isFusion
-      ? FUSION[head as keyof typeof FUSION] && `Fusion${FUSION[head as keyof typeof FUSION]}`
+      ? FUSION[head]
       : [sample, "Emitter", "Context"][names?.indexOf(head) ?? -1] as string | Value[] | undefined;
     if (!found && assigned && depth < 3) found = meaning(assigned[1], script, depth + 1);
     for (const step of rest) {

@@ -37,7 +37,7 @@ function alternatives(schema: Schema, root: Schema): Schema[] {
 export function Properties(props: Props & { omit?: string[] }) {
   const { schema, path, editing } = props, values: Settings = isFields(props.value) ? props.value : {};
   const known = schema.properties ?? {};
-  const names = [...new Set([...Object.keys(known), ...Object.keys(values)])].filter((name) =>
+  const names = [...new Set([...schema.required ?? [], ...Object.keys(known), ...Object.keys(values)])].filter((name) =>
     !props.omit?.includes(name)
   );
   return (
@@ -97,9 +97,7 @@ function Labelled(
 function Input(props: Props) {
   const { editing, root, path, value, id, label } = props;
   const set = (next: unknown) => editing.write(editing.definition.set(path, next ?? (props.stays ? "" : undefined)));
-  const all = alternatives(props.schema, root), fallback = props.schema.default;
-  // Any property may be given as text with a ${param} or an {{ expression }}, which is no reason to lose its widget.
-  const options = all.filter((one) => !(one.type === "string" && /\\[${]/.test(one.pattern ?? "")));
+  const options = alternatives(props.schema, root), fallback = props.schema.default;
   const has = (type: string) => options.find((one) => one.type === type);
   const choices = options.find((one) => one.enum), unset = value == null;
   if (choices && (unset || choices.enum!.includes(value as string))) {

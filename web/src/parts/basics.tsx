@@ -101,9 +101,9 @@ export function Dialog({ title, close, children }: { title: string; close(): voi
 export function Choice<T extends string>(
   { label, options, value, choose }: {
     label: string;
-    options: Partial<Record<T, string>>;
+    options: Record<T, string>;
     value: T;
-    choose(value: T): void;
+    choose(value: NoInfer<T>): void;
   },
 ) {
   return (

@@ -99,6 +99,8 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise UsageError(f"cannot listen on {host}:{port}: {describe(error)}. Choose another --port or --host") from None
+        raise UsageError(
+            f"cannot listen on {host}:{port}: {describe(error)}. Choose another --port or --host"
+        ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

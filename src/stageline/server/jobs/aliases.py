@@ -2,17 +2,35 @@
 
 from typing import Any
 
+from stageline.compat.fusion.document_format import batch_of_documents, documents_of
 from stageline.core import codec
+from stageline.core.batch import Batch
 from stageline.server.jobs import live
 from stageline.server.jobs.inputs import as_json, json_of, records_of
 from stageline.server.refusal import Refusal
 
 
-def fusion_index(body: bytes, lines: bool, simulate: bool, echo: bool) -> live.Counted:
-    """Ingest, or with `simulate` only process."""
-    records = records_of(body, lines=lines)
-    answer, *counts = (live.process_records if simulate else live.ingest_records)(records)
-    return answer, counts[0], counts[1], counts[2]
+def fusion_index(body: bytes, lines: bool, documents: bool, simulate: bool, echo: bool) -> live.Counted:
+    """Ingest, or with `simulate` only process. The answer is the results, as Fusion's documents."""
+    values, limits = records_of(body, lines=lines), live.loaded().limits
+    read = batch_of_documents if documents or all(map(_is_document, values)) else Batch.of
+    batch = read(values, lambda row: {"index": row}, limits)
+    answer, _, out, failed = (live.process_records if simulate else live.ingest_records)(batch)
+    result = codec.parse_json(answer)
+    if simulate and failed:
+        # A simulation keeps no dead letter, and a list of documents has no place for an error.
+        raise Refusal(422, result["errors"][0]["message"], **result)
+    made = Batch.of(result["records"] if echo else (), lambda row: {}, limits)
+    return as_json(documents_of(made)), len(values), out, failed
+
+
+def _is_document(value: Any) -> bool:
+    parts = value.get("fields") or value.get("commands") if isinstance(value, dict) else None
+    if not isinstance(parts, list) or not value.keys() <= {"id", "fields", "metadata", "commands"}:
+        return False
+    return all(
+        isinstance(part, dict) and "name" in part and ("value" in part or "fields" not in value) for part in parts
+    )
 
 
 def smila_process(body: bytes) -> live.Counted:

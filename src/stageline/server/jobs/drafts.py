@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from stageline.config.plan import Plan
+from stageline.config.plugins import load_plugin
 from stageline.core import registry
 from stageline.core.batch import Batch
-from stageline.core.properties import shown
 from stageline.core.drafts import drafted
 from stageline.core.errors import UsageError
+from stageline.core.properties import shown
 from stageline.debug import preview as previews
 from stageline.debug.case_file import case_file_of, save_letter
 from stageline.debug.cases import run_cases
@@ -127,4 +128,4 @@ def components(plugins: list[str]) -> bytes:
     """The catalogue, with the components of some local plugins."""
     from stageline.config.catalogue import catalogue
 
-    return as_json(catalogue([Path(name) for name in plugins]))
+    return as_json(catalogue([found for name in plugins for found in load_plugin(Path(name))]))

@@ -34,7 +34,9 @@ def databases(path: str) -> bytes:
         return b"[]"
     with closing(_opened(path)) as store:
         sizes = store.databases().items()
-        return as_json([{"name": name, "count": count, "collections": store.collections(name)} for name, count in sizes])
+        return as_json(
+            [{"name": name, "count": count, "collections": store.collections(name)} for name, count in sizes]
+        )
 
 
 def documents(path: str, database: str, collection: str | None, after: str, limit: int) -> bytes:

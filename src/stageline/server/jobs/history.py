@@ -44,7 +44,7 @@ def _described(state: State, run: RunRecord, ours: int | None) -> dict[str, Any]
     summary = run.summary
     if run.id == ours and (run.phase != "done" or summary.status == "running"):
         summary.status, summary.error = "running", None
-    elif summary.status == "running" and time.time() - run.updated > _QUIET_SECONDS and not _is_held(state, run):
+    elif summary.status == "running" and time.time() - run.updated > _QUIET_SECONDS and not state.is_running(run.job):
         summary.status, summary.error = "stopped", "it was killed"
     return summary.as_dict() | {
         "id": run.id,
@@ -57,14 +57,6 @@ def _described(state: State, run: RunRecord, ours: int | None) -> dict[str, Any]
         "can_cancel": run.id == ours,
         "can_resume": run.kind == "run" and run.phase in ("writing", "publishing") and summary.status != "running",
     }
-
-
-def _is_held(state: State, run: RunRecord) -> bool:
-    try:
-        with state.lock(run.job):
-            return False
-    except BlockingIOError:
-        return True
 
 
 def letters(path: str, folder: str, stage: str | None, run: int | None, offset: int, limit: int) -> bytes:

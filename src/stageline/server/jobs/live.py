@@ -8,9 +8,10 @@ from typing import Any
 
 from stageline.config.plan import Plan
 from stageline.core import codec
+from stageline.core.batch import Batch
 from stageline.core.context import Log
 from stageline.core.drafts import drafted
-from stageline.core.errors import InvalidPipeline, RecordError, UsageError
+from stageline.core.errors import InvalidPipeline, UsageError
 from stageline.core.properties import shown
 from stageline.engine.letter import StageFailed
 from stageline.engine.session import Session
@@ -74,11 +75,12 @@ def process(body: bytes, lines: bool = False) -> Counted:
     return process_records(records_of(body, lines=lines))
 
 
-def process_records(records: list[Any]) -> Counted:
+def process_records(records: list[Any] | Batch) -> Counted:
     """Send records through the stages. What a stage holds back is flushed, so that the answer is whole."""
     session = _session()
     try:
-        outcomes = [session.process(records), *(session.flush() if _Loaded.flushes else ())]
+        first = session.process_batch(records) if isinstance(records, Batch) else session.process(records)
+        outcomes = [first, *(session.flush() if _Loaded.flushes else ())]
     except Exception as error:
         raise _after(error) from None
     data, errors = b"", []
@@ -96,11 +98,11 @@ def ingest(body: bytes, lines: bool = False) -> Counted:
     return ingest_records(records_of(body, lines=lines))
 
 
-def ingest_records(records: list[Any]) -> Counted:
+def ingest_records(records: list[Any] | Batch) -> Counted:
     """Send records into the sinks, and answer once they and the dead letters are durable."""
     from stageline.engine import ingest as engine
 
-    plan = _plan()
+    plan = loaded()
     if not plan.outlets:
         raise Refusal(409, "the pipeline has no sinks to ingest into; add one, or call process")
     try:
@@ -120,7 +122,7 @@ def select(params: dict[str, list[str]], headers: dict[str, list[str]]) -> tuple
     """The status and the body that answer a query."""
     from stageline.engine.query import answer
 
-    if _plan().kind != "query":
+    if loaded().kind != "query":
         raise Refusal(400, "this is not a query pipeline; one has `kind: query`")
     session = _session()
     try:
@@ -131,14 +133,15 @@ def select(params: dict[str, list[str]], headers: dict[str, list[str]]) -> tuple
     return status, as_json(body)
 
 
-def _plan() -> Plan:
+def loaded() -> Plan:
+    """The plan that `load` kept."""
     assert _Loaded.plan is not None
     return _Loaded.plan
 
 
 def _session() -> Session:
     if _Loaded.session is None:
-        _Loaded.session = Session(_plan(), patience=_PATIENCE_SECONDS)
+        _Loaded.session = Session(loaded(), patience=_PATIENCE_SECONDS)
     return _Loaded.session
 
 
@@ -164,4 +167,4 @@ def _turn_to_ingest(plan: Plan) -> Iterator[None]:
 
 def _print(logs: Iterable[Log]) -> None:
     for log in logs:
-        print(f"{_plan().name}/{log.stage}: {log.level}: {log.message!r}", file=sys.stderr)
+        print(f"{loaded().name}/{log.stage}: {log.level}: {log.message!r}", file=sys.stderr)

@@ -17,8 +17,9 @@ _FUSION_ROOTS = ("/api", "/api/apollo", "/api/v1", "/api/apps/{app}", "/api/apol
 
 async def fusion_index(name: str, request: Request, simulate: bool = False, echo: bool = True) -> Response:
     """Fusion's `index`: ingest plain records or Fusion's documents. The collection is ignored; the sinks decide."""
-    body = await send(request, name, "aliases.fusion_index", is_json_lines(request), simulate, echo, writes=not simulate)
-    return reply(body)
+    documents = "lucidworks-document" in request.headers.get("content-type", "")
+    arguments = is_json_lines(request), documents, simulate, echo
+    return await send(request, name, "aliases.fusion_index", *arguments, writes=not simulate)
 
 
 async def fusion_select(name: str, request: Request) -> Response:
@@ -68,7 +69,7 @@ async def smila_process(name: str, request: Request) -> Response:
         record = {key: values if len(values := query.getlist(key)) > 1 else values[0] for key in query}
         request.scope["body"] = codec.encode(record)
     try:
-        return reply(await send(request, name, "aliases.smila_process"))
+        return await send(request, name, "aliases.smila_process")
     except Refusal as refusal:
         return reply({"message": refusal.message} | refusal.details, refusal.status)
 

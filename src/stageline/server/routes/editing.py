@@ -42,7 +42,7 @@ class PreviewRequest(Body):
     """A preview's sample is the first of `letter`, `records` and `upload` that is given, or else the source."""
 
     files: dict[str, str] = Field({}, description="Unsaved text, in place of these files.")
-    params: dict[str, str] = {}
+    params: dict[str, str] = Field({}, description="Params, over those of the server.")
     letter: Id | None = None
     records: list[object] | None = Field(None, exclude=True)
     upload: Upload | None = None
@@ -104,8 +104,8 @@ async def preview(name: str, request: Request, trace: bool = False) -> Response:
     asked = PreviewRequest(trace=trace) if is_list else parsed(request, PreviewRequest)
     paths = {service.folder.file(file): text for file, text in asked.files.items()}
     asked.files = {str(path): service.pipelines.restored(path, text) for path, text in paths.items()}
-    asked.params, asked.trace = service.settings.params | asked.params, asked.trace or trace
     path = service.folder.pipeline(name) if paths and not name.startswith("flow:") else await service.locate(name)
+    asked.params, asked.trace = service.params(path) | asked.params, asked.trace or trace
     work = service.bench.call("drafts.preview", str(path), str(service.state), asked.model_dump(), body)
     return reply(await while_wanted(request, work))
 

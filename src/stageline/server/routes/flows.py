@@ -54,4 +54,6 @@ async def read_document(database: str, uri: str, request: Request, store: Store 
 
 
 def _path(service: Service, store: str | None) -> str:
-    return str(service.settings.store if service.settings.store and not store else service.folder.inside(store or "hub.db"))
+    return str(
+        service.settings.store if service.settings.store and not store else service.folder.inside(store or "hub.db")
+    )

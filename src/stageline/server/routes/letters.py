@@ -19,7 +19,7 @@ class ReplayRequest(Body):
     ids: list[Id] | None = Field(None, min_length=1, max_length=10_000)
     run: Id | None = None
     stage: str | None = None
-    params: dict[str, str] = {}
+    params: dict[str, str] = Field({}, description="Params, over those of the server.")
 
 
 @router.get("/api/pipelines/{name}/errors")
@@ -68,5 +68,5 @@ async def replay(name: str, request: Request) -> Response:
     path = await service.locate(name)
     chosen = [*(("id", key) for key in asked.ids or ()), ("run", asked.run), ("stage", asked.stage)]
     command = ["replay", str(path), *(f"--{option}={value}" for option, value in chosen if value is not None)]
-    run = await service.launcher.start(path, "replay", command, service.settings.params | asked.params)
+    run = await service.launcher.start(path, "replay", command, service.params(path) | asked.params)
     return await started(request, name, run)

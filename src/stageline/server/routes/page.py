@@ -5,14 +5,15 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 
-from stageline import scripting
 from stageline.server.refusal import Refusal
 from stageline.server.replies import reply
 from stageline.server.service import service_of
 
 router = APIRouter(tags=["server"])
 
-STATIC = Path(__file__).parent.parent / "static"
+_PACKAGE = Path(__file__).parents[2]
+_SCRIPT_TYPES = ("scripting/runtime/stageline.d.ts", "compat/fusion/runtime/fusion.d.ts")
+STATIC = _PACKAGE / "server" / "static"
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; object-src 'none'; base-uri 'none';"
     " form-action 'none'; frame-ancestors 'none'"
@@ -50,7 +51,7 @@ async def static(name: str) -> Response:
 @router.get("/api/script-types")
 async def script_types() -> Response:
     """The script API as TypeScript declarations, from which the editor completes names."""
-    return FileResponse(Path(scripting.__file__).with_name("runtime") / "stageline.d.ts", media_type="text/plain")
+    return PlainTextResponse("".join((_PACKAGE / name).read_text("utf-8") for name in _SCRIPT_TYPES))
 
 
 @router.get("/healthz")

@@ -14,12 +14,12 @@ RECORDS = takes({"type": "array", "items": {"type": "object"}})
 _PRIVATE_HEADERS = ("authorization", "cookie", "proxy-authorization")
 
 
-async def send(request: Request, name: str, job: str, *arguments: object, writes: bool = False) -> bytes:
+async def send(request: Request, name: str, job: str, *arguments: object, writes: bool = False) -> Response:
     """Run a job on a request's body, and count its records."""
     service = service_of(request)
     body, *counts = await service.pipelines.call(name, job, request.scope["body"], *arguments, writes=writes)
     service.metrics.processed(name, *counts)
-    return bytes(body)
+    return reply(body, headers={"x-failed-records": str(counts[2])} if counts[2] else None)
 
 
 def is_json_lines(request: Request) -> bool:
@@ -30,13 +30,13 @@ def is_json_lines(request: Request) -> bool:
 @router.post("/api/pipelines/{name}/process", openapi_extra=RECORDS)
 async def process(name: str, request: Request) -> Response:
     """Send records through the stages, and get `{records, errors}`. Nothing reaches a sink."""
-    return reply(await send(request, name, "live.process", is_json_lines(request)))
+    return await send(request, name, "live.process", is_json_lines(request))
 
 
 @router.post("/api/pipelines/{name}/ingest", openapi_extra=RECORDS)
 async def ingest(name: str, request: Request) -> Response:
     """Send records into the sinks. The answer comes once they, and any dead letters, are durable."""
-    return reply(await send(request, name, "live.ingest", is_json_lines(request), writes=True))
+    return await send(request, name, "live.ingest", is_json_lines(request), writes=True)
 
 
 @router.get("/api/pipelines/{name}/select")

@@ -21,9 +21,10 @@ _LOG_BYTES = 2**16
 class RunRequest(Body):
     """How to run."""
 
-    params: dict[str, str] = {}
+    params: dict[str, str] = Field({}, description="Params, over those of the server.")
     workers: int | None = Field(None, ge=1, le=1024)
     resume: bool = False
+    input: str | None = Field(None, min_length=1, description="A path in the served folder, to read instead.")
 
 
 @router.post("/api/pipelines/{name}/runs", status_code=202, openapi_extra=takes(RunRequest))
@@ -31,10 +32,12 @@ async def start_run(name: str, request: Request) -> Response:
     """Run the pipeline, as it is on disk, from its source into its sinks. Answers once the run has begun."""
     service, asked = service_of(request), parsed(request, RunRequest)
     path = await service.locate(name)
-    if path.is_file() and (live := (await service.pipelines.get(name)).live) and live.about["reads_stdin"]:
-        raise Refusal(409, "this pipeline reads standard input; send it records with ingest")
+    live = (await service.pipelines.get(name)).live if path.is_file() else None
+    if live and live.about["reads_stdin"] and not asked.input:
+        raise Refusal(409, "this pipeline reads standard input; name an input, or send it records with ingest")
     command = ["run", str(path), *["--resume"] * asked.resume, *[f"--workers={asked.workers}"] * bool(asked.workers)]
-    run = await service.launcher.start(path, "run", command, service.settings.params | asked.params)
+    command += [f"--input={service.folder.inside(asked.input)}"] if asked.input else []
+    run = await service.launcher.start(path, "run", command, service.params(path) | asked.params)
     return await started(request, name, run)
 
 
