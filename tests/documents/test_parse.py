@@ -198,6 +198,10 @@ def test_json_comes_through_verbatim(encoding):
     assert parsed(text.encode(encoding), "a.json") == {"id": "a.json", "content_type_s": "application/json", "body": text}  # fmt: skip
 
 
+def test_plain_text_has_one_kind_of_line_end():
+    assert parsed(b"a\r\nb\rc\n", "a.txt")["body"] == "a\nb\nc\n"
+
+
 def test_options():
     record = parsed(b"caf\xe9", encoding="cp1252", target="text.all", keep_raw=True, metadata=False)
     assert record == {"id": "file", "_raw_content_": b"caf\xe9", "text": {"all": "café"}}

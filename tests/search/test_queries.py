@@ -1,3 +1,6 @@
+import random
+from collections import Counter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -199,3 +202,30 @@ def test_ascii_is_cut_as_any_other_text_is(text):
 @pytest.mark.parametrize("rule, needed", [("2", 2), ("-1", 4), ("75%", 3), ("-25%", 4), ("9", 5), ("2<-1 4<50%", 2), ("6<1", 5)])  # fmt: skip
 def test_minimum_match_of_five(rule, needed):
     assert minimum_match(rule, 5) == needed
+
+
+def test_more_values_than_one_page_of_them(index, monkeypatch):
+    monkeypatch.setattr("stageline.search.embedded.reader._PAGE", 3)
+    monkeypatch.setattr("stageline.search.embedded.facets._FIRST_LOOK", 5)
+    draw = random.Random(3)
+    records = [{"id": f"{n:02}", "n_is": draw.choices(range(-9, 9), k=3)} for n in range(60)]
+    records = [record | {"v_ss": [f"v:{n + 9:02}" for n in record["n_is"]]} for record in records]
+    for part in (records[:10], records[10:12], [{"id": "none"}], records[5:]):
+        index.add(part)
+    for field in ("n_is", "v_ss"):
+        counts = Counter(value for record in records for value in set(record[field]))
+        ranked = [
+            item for value in sorted(counts, key=lambda v: (-counts[v], v)) for item in (str(value), counts[value])
+        ]
+        for limit in (2, 4, 50):
+            found = index.ask("facet=on", f"facet.field={field}", f"facet.limit={limit}")["facet_counts"]
+            assert found["facet_fields"][field] == ranked[: 2 * limit]
+        found = index.ask("q=id:07", "facet=on", f"facet.field={field}", "facet.limit=4", "facet.sort=index")
+        values = sorted(counts if field == "v_ss" else set(records[7][field]))[:4]
+        assert found["facet_counts"]["facet_fields"][field] == [
+            item for value in values for item in (str(value), int(value in records[7][field]))
+        ]
+        for order, key in (("asc", min), ("desc", max)):
+            expected = sorted(records, key=lambda record: key(record[field]), reverse=order == "desc")
+            assert index.ids(f"sort={field} {order}, id asc") == [*(record["id"] for record in expected), "none"]
+    assert sorted(index.ids("q=id:{10 TO 20]")) == [str(n) for n in range(11, 21)]

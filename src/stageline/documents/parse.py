@@ -30,7 +30,7 @@ def _known_encoding(name: str) -> str:
 class ParseDocument(Stage):
     """Take the text and metadata out of PDF, Word, PowerPoint, Excel, OpenDocument, HTML, XML, email and plain text.
 
-    JSON, CSV and other text come through verbatim. A damaged or encrypted file, or a scan with no text, fails. The
+    JSON and CSV come through verbatim. A damaged or encrypted file, or a scan with no text, fails. The
     metadata is `content_type_s` and, where the file has them, fields such as `title`, `author_s`, `created_dt` and
     `pages_i`. It never replaces a field that the record has.
     """

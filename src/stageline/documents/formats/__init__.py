@@ -58,7 +58,9 @@ def extract(content: Content, content_type: str | None = None) -> Extracted:
         raise RecordError("RTF is not supported; save the file as .docx, or exclude it")
     try:
         found = (
-            pkgutil.resolve_name(f"{__name__}.{_READERS[kind]}")(content) if kind in _READERS else _verbatim(content)
+            pkgutil.resolve_name(f"{__name__}.{_READERS[kind]}")(content)
+            if kind in _READERS
+            else _as_text(content, kind)
         )
     except (RecordError, ImportError):
         raise
@@ -88,7 +90,8 @@ def _unsigned(content: Content) -> str:
     return "text/plain"
 
 
-def _verbatim(content: Content) -> Extracted:
+def _as_text(content: Content, kind: str) -> Extracted:
     if not content.encoding.startswith(("utf-16", "utf-32")) and b"\0" in content.data:
         raise RecordError("the file is neither text nor a document of a known type; exclude it")
-    return Extracted(content.text(), {})
+    text = content.text()
+    return Extracted(re.sub(r"\r\n?", "\n", text) if kind in ("text/plain", "text/markdown") else text, {})

@@ -57,7 +57,9 @@ def _properties(file: Any) -> dict[str, Any]:
     return {
         "title": text(found.get(2)),
         "author_s": text(found.get(4)),
-        "created_dt": created.replace(tzinfo=dt.UTC) if isinstance(created, dt.datetime) and created.year > 1601 else None,
+        "created_dt": created.replace(tzinfo=dt.UTC)
+        if isinstance(created, dt.datetime) and created.year > 1601
+        else None,
     }
 
 

@@ -66,7 +66,7 @@ def _text(part: Any, whole: Content, content_type: str | None) -> str:
     content = Content.of(data, part.get_filename() or "", whole.encoding, whole.limit)._replace(depth=whole.depth + 1)
     if (charset := part.get_content_charset()) and charset != "us-ascii":
         content = Content.of(content.text(charset), content.name, "", whole.limit)._replace(depth=content.depth)
-    return extract(content, content_type).text.replace("\r\n", "\n")
+    return extract(content, content_type).text
 
 
 def _addresses(message: Any, name: str) -> list[str]:
@@ -75,4 +75,4 @@ def _addresses(message: Any, name: str) -> list[str]:
 
 def _clean(header: str) -> str:
     """The parser leaves a header's raw UTF-8 as surrogates."""
-    return str(header).encode(errors="surrogateescape").decode(errors="replace")
+    return str(header).encode(errors="surrogateescape").decode(errors="replace").strip()

@@ -38,10 +38,11 @@ class Encoder:
     def __init__(self) -> None:
         self.seen: dict[tuple[str, Kind], None] = {}
         """The name and kind of every column that was used."""
+        self._held: set[tuple[int, str, Any]] = set()
 
     def documents(self, keys: Sequence[str], records: Sequence[Record], lines: Sequence[bytes]) -> list[bytes]:
         """Each record's document as JSON, or a `RecordError` if any has none. `lines` are in the wire encoding."""
-        documents, indexed = [], []
+        documents, indexed, self._held = [], [], set()
         for key, record, line in zip(keys, records, lines, strict=True):
             if record.get("id") != key:
                 line = codec.encode_valid(record | {"id": key}) if record.get("id") is None else line
@@ -80,8 +81,11 @@ class Encoder:
             if only:
                 for holder, value in zip(holders, indexed, strict=True):
                     holder[key] = value
-            else:
-                for holder, value in zip(holders, indexed, strict=True):
+                continue
+            for holder, value in zip(holders, indexed, strict=True):
+                # A facet would count a document once for each copy of a value.
+                if (place := (id(holder), key, value)) not in self._held:
+                    self._held.add(place)
                     holder.setdefault(key, []).append(value)
 
 

@@ -1,16 +1,17 @@
 """Field, range and query facets, in Solr's shape."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from tantivy import Query
 
 from stageline.search import dates
-from stageline.search.embedded.columns import NUMBERS, STRINGS, Column
+from stageline.search.embedded.columns import NUMBERS, Column
 from stageline.search.embedded.compiler import Compiler
-from stageline.search.embedded.reader import any_of, narrowed
+from stageline.search.embedded.reader import Snapshot, any_of, narrowed
 from stageline.search.embedded.syntax import local_params
 from stageline.search.embedded.values import Number
 from stageline.search.request import BadQuery, Params, choice, first, for_field, integer, switch
@@ -76,21 +77,22 @@ def _field_facet(compiler: Compiler, name: str, params: Params, query: Query) ->
     by_count = choice(params, "facet.sort", *orders, "true", "false") in ("count", "true")
     prefix, part = first(params, "facet.prefix"), first(params, "facet.contains")
     fold = str.lower if switch(params, "facet.contains.ignoreCase") else str
+    top = end if len(columns) == 1 and not prefix and not part and (by_count or least <= 1) else None
 
-    def counted(among: Query, top: int | None) -> Counter[tuple[bool, Any, str]]:
+    def counted(among: Query, *, by_count: bool) -> Counter[tuple[bool, Any, str]]:
         found = Counter[tuple[bool, Any, str]]()
         for target in columns:
-            for term, count in _terms(compiler, target, among, top):
+            for term, count in _terms(snapshot, target, among, top, by_count=by_count):
                 value = term if target.kind == "text" else target.decode(term)
                 label = target.label(int(value) if len(columns) > 1 and _is_whole(value) else value)
                 if label.startswith(prefix) and fold(part) in fold(label):
                     found[target.group != NUMBERS, value, label] += count
         return found
 
-    counts = counted(query, end if by_count and len(columns) == 1 and not prefix and not part else None)
+    counts = counted(query, by_count=by_count)
     # Solr lists the values that no match has only for strings.
     if least == 0 and any(each.group != NUMBERS for each in columns) and not (by_count and end and len(counts) >= end):
-        counts.update(dict.fromkeys(counted(Query.all_query(), None), 0))
+        counts.update(dict.fromkeys(counted(Query.all_query(), by_count=False), 0))
     ranked = sorted(counts.items(), key=lambda item: (-item[1] if by_count else 0, item[0]))
     listed: Counts = [(label, count) for (_, _, label), count in ranked if count >= least]
     listed = listed[offset:end]
@@ -99,13 +101,19 @@ def _field_facet(compiler: Compiler, name: str, params: Params, query: Query) ->
     return listed
 
 
-def _terms(compiler: Compiler, target: Column, query: Query, top: int | None) -> Any:
-    """Every term with its count, or enough of the most frequent to hold the first `top` and all that tie with them."""
-    if top and top < _FIRST_LOOK and target.group in (STRINGS, NUMBERS):
-        found = compiler.snapshot.buckets(target, query, _FIRST_LOOK, {"_count": "desc"})
-        if len(found) < _FIRST_LOOK or found[-1][1] < found[top - 1][1]:
-            return found
-    return compiler.snapshot.terms(target, query)
+def _terms(
+    snapshot: Snapshot, target: Column, query: Query, top: int | None, *, by_count: bool
+) -> Iterable[tuple[Any, int]]:
+    """Every term with its count, or enough of them to hold the `top` ones, by count or in their own order."""
+    if not top or target.kind == "text" or (by_count and top >= _FIRST_LOOK):
+        return snapshot.terms(target, query)
+    in_order = snapshot.terms(target, query, page=top)
+    if not by_count:
+        return islice(in_order, top)
+    found = snapshot.commonest(target, query, _FIRST_LOOK)
+    tie = found[-1][1] if len(found) == _FIRST_LOOK else 0
+    ahead = [pair for pair in found if pair[1] > tie]
+    return chain(ahead, islice((pair for pair in in_order if pair[1] == tie), max(top - len(ahead), 0) if tie else 0))
 
 
 def _is_whole(value: Any) -> bool:
@@ -133,7 +141,7 @@ def _range_facet(compiler: Compiler, name: str, params: Params, query: Query) ->
     include = _options(params, "facet.range.include", "lower", "upper", "edge", "outer") or {"lower"}
     with_first, with_last = bool(include & {"lower", "edge"}), bool(include & {"upper", "edge"})
     counts: Counts = []
-    for low, high in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for low, high in pairwise(edges):
         with_low = with_first if low == edges[0] else "lower" in include
         found = count(low, high, with_low, with_last if high == edges[-1] else "upper" in include)
         if found >= integer(params, "facet.mincount", 0):

@@ -109,31 +109,35 @@ class Snapshot:
         exact = [Query.exists_query(target.path) for target in columns if target.kind != "text"]
         return any_of(exact or [self.matching(target, ".*") for target in columns])
 
-    def terms(self, target: Column, query: Query, *, descending: bool = False, page: int = _PAGE) -> Iterator[Any]:
-        """Each term that the matches have in a column, in order, with how many have it."""
+    def terms(
+        self, target: Column, query: Query, *, descending: bool = False, page: int = _PAGE
+    ) -> Iterator[tuple[Any, int]]:
+        """Each term that the matches have in a column, in order, with how many have it. It fetches `page` at first."""
         if target.kind == "text":
             field, prefix = self.place(target)
             found = self.searcher.terms_with_prefix(field, prefix, query)
             yield from sorted(((term[len(prefix) :], count) for term, count in found if count), reverse=descending)
             return
-        passed: list[Any] = []
-        while True:
-            size = min(page, _PAGE)
-            buckets = self.buckets(target, query, size, {"_key": "desc" if descending else "asc"}, passed)
+        order, size = "desc" if descending else "asc", min(page, _PAGE)
+        buckets = self._buckets(query, {"field": target.path, "size": size, "order": {"_key": order}})
+        yield from buckets
+        # Only this slower kind of aggregation can go on from a term.
+        sources = [{"term": {"terms": {"field": target.path, "order": order}}}]
+        while len(buckets) == size:
+            last, size = buckets[-1][0], min(size * 8, _PAGE)
+            after = {"term": f"str:{last}" if isinstance(last, str) else f"i64:{last}"}
+            request = {"composite": {"sources": sources, "size": size, "after": after}}
+            answer = self.searcher.aggregate(query, {"terms": request})["terms"]["buckets"]
+            buckets = [(bucket["key"]["term"], bucket["doc_count"]) for bucket in answer]
             yield from buckets
-            if len(buckets) < size:
-                return
-            passed, page = passed + [term for term, _ in buckets], page * 8
 
-    def buckets(
-        self, target: Column, query: Query, size: int, order: dict[str, str], passed: Sequence[Any] = ()
-    ) -> list[tuple[Any, int]]:
-        """The first `size` terms in this order, after those that are `passed`, with their exact counts."""
-        wanted = size + len(passed)
-        request = {"field": target.path, "size": wanted, "order": order}
-        request["segment_size"] = wanted if "_key" in order else 2**31
+    def commonest(self, target: Column, query: Query, size: int) -> list[tuple[Any, int]]:
+        """The terms that most matches have, with their exact counts. Not for text."""
+        return self._buckets(query, {"field": target.path, "size": size, "segment_size": 2**31})
+
+    def _buckets(self, query: Query, request: dict[str, Any]) -> list[tuple[Any, int]]:
         found = self.searcher.aggregate(query, {"terms": {"terms": request}})["terms"]["buckets"]
-        return [(bucket["key"], bucket["doc_count"]) for bucket in found[len(passed) :]]
+        return [(bucket["key"], bucket["doc_count"]) for bucket in found]
 
 
 def any_of(queries: Sequence[Query]) -> Query:

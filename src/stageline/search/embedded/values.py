@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from itertools import takewhile
 from typing import NamedTuple
 
 from tantivy import Occur, Query
@@ -83,12 +84,9 @@ class ValueQueries:
             return self.numbers(target, low, high, node.with_low, node.with_high)
         as_term = folded if target.kind == "text" else target.encode
         first, last = (None if bound is None else as_term(bound) for bound in (node.low, node.high))
-        terms = [
-            term
-            for term, _ in self.snapshot.terms(target, Query.all_query())
-            if (first is None or term > first or (node.with_low and term == first))
-            and (last is None or term < last or (node.with_high and term == last))
-        ]
+        known = (term for term, _ in self.snapshot.terms(target, Query.all_query()))
+        reached = takewhile(lambda term: last is None or term < last or (node.with_high and term == last), known)
+        terms = [term for term in reached if first is None or term > first or (node.with_low and term == first)]
         return Query.const_score_query(self.snapshot.among(target, terms), 1.0)
 
     def number(self, target: Column, text: str) -> Number:
