@@ -120,7 +120,7 @@ class Batch:
             if self._data is not None:
                 self._lines = BytesIO(self._data).readlines()
             elif self._records is not None:
-                self._lines = list(map(codec.encode_valid, self._records))
+                self._lines = codec.encode_each(self._records)
             else:
                 self._lines = list(map(self.intake.line, self.roots))
         return self._lines

@@ -13,9 +13,10 @@ import datetime as dt
 import math
 import re
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -110,6 +111,14 @@ def encode_valid(value: Any) -> bytes:
         return orjson.dumps(value, _tag, _OPTIONS)
     except TypeError:
         return orjson.dumps(_checked(value, "", 0), None, _OPTIONS)
+
+
+def encode_each(values: Sequence[Any]) -> list[bytes]:
+    """`encode_valid` of each value, with no Python call for any."""
+    try:
+        return list(map(orjson.dumps, values, repeat(_tag), repeat(_OPTIONS)))
+    except TypeError:
+        return list(map(encode_valid, values))
 
 
 def _refuse_nan(value: Any) -> None:
