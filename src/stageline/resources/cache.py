@@ -1,7 +1,7 @@
 """The `cache` resource."""
 
 import math
-import time
+from time import monotonic
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -49,7 +49,7 @@ class Cache(Lookup):
         """A copy of the value that was set, or `default`."""
         key = key_text(key)
         entry = self._entries.get(key)
-        if entry is None or entry[0] <= time.monotonic():
+        if entry is None or entry[0] <= monotonic():
             self.context.count("misses")
             return default
         self.context.count("hits")
@@ -59,7 +59,7 @@ class Cache(Lookup):
     def set(self, key: Any, value: Any) -> None:
         """Remember a copy of a record value."""
         key = key_text(key)
-        self._entries[key] = time.monotonic() + (self.config.ttl or math.inf), codec.encode(value)
+        self._entries[key] = monotonic() + (self.config.ttl or math.inf), codec.encode(value)
         self._entries.move_to_end(key)
         if len(self._entries) > self.config.size:
             self._entries.popitem(last=False)

@@ -94,7 +94,8 @@ class SourceContract(_Contract):
             parts = [(split.position, source.read(split.content).records) for split in _splits(source, None)]
         places = [at for at, (position, _) in enumerate(parts) if position is not None]
         assert places or not source.resumable, "no split has a position; give them one, or set resumable = False"
-        for at in sorted({places[0], places[len(places) // 2], places[-1]}) if source.resumable else ():
+        tried = {places[0], places[len(places) // 2], places[-1]} if source.resumable else set()
+        for at in sorted(tried, reverse=True):
             before = [record for _, records in parts[: at + 1] for record in records]
             with _opened(plan, plan.source) as source:
                 stored = codec.decode(codec.encode(parts[at][0]))
