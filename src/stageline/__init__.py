@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from stageline.core.patterns import Regex as Regex
     from stageline.core.per_record import Computed as Computed
     from stageline.core.per_record import PerRecord as PerRecord
+    from stageline.core.per_record import PerRecordConfig as PerRecordConfig
     from stageline.core.per_record import PerRecordStage as PerRecordStage
     from stageline.core.properties import Duration as Duration
     from stageline.core.properties import Expression as Expression
@@ -64,6 +65,7 @@ _HOMES = {
     "Name": "core.declarations",
     "Pattern": "core.patterns",
     "PerRecord": "core.per_record",
+    "PerRecordConfig": "core.per_record",
     "PerRecordStage": "core.per_record",
     "Pipeline": "engine.pipeline",
     "Record": "core.records",

@@ -60,7 +60,9 @@ def test_an_abbreviation_means_what_it_does_in_the_given_zone():
 @given(
     st.datetimes(dt.datetime(1000, 1, 2), dt.datetime(9999, 1, 1)),
     st.integers(-720, 840),
-    st.sampled_from(["yyyyMMddHHmmssSSSSSSZ", "EEEE d MMMM yyyy h:m:s.SSSSSS a XXX", "EEE MMM d yyyy kk'h'mm ss,SSSSSS O"]),
+    st.sampled_from(
+        ["yyyyMMddHHmmssSSSSSSZ", "EEEE d MMMM yyyy h:m:s.SSSSSS a XXX", "EEE MMM d yyyy kk'h'mm ss,SSSSSS O"]
+    ),
     st.sampled_from(["en", "de", "fr", "ru", "ja", "tr", "es", "pt-BR"]),
 )
 def test_what_is_written_is_read_back(local, minutes, pattern, locale):

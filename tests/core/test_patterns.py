@@ -60,7 +60,22 @@ def test_a_runaway_pattern_is_stopped(monkeypatch, source, text):
         Pattern(source).search(text)
 
 
-PIECES = [*"ab1 .^$|()[]*+?-&", r"\d", r"\W", r"\b", r"\Z", r"\s", "(?i)", "(?m)", "(?:", "{2}", "[^", r"\Q", r"\E", "\\"]
+PIECES = [
+    *"ab1 .^$|()[]*+?-&",
+    r"\d",
+    r"\W",
+    r"\b",
+    r"\Z",
+    r"\s",
+    "(?i)",
+    "(?m)",
+    "(?:",
+    "{2}",
+    "[^",
+    r"\Q",
+    r"\E",
+    "\\",
+]
 
 
 @settings(max_examples=400)

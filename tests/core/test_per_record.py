@@ -40,7 +40,7 @@ class Typed(PerRecordStage):
     [
         ("a {{ x }}{{y}} }}", ["a ", "x", "", "y", " }}"]),
         ("{{ {a: {b: 1}} }}", ["", "{a: {b: 1}}", ""]),
-        ("""{{ "}}" + s.replace(/'/g, "") }}!""", ["", '''"}}" + s.replace(/'/g, "")''', "!"]),
+        ("""{{ "}}" + s.replace(/'/g, "") }}!""", ["", """"}}" + s.replace(/'/g, "")""", "!"]),
     ],
 )
 def test_an_expression_ends_where_javascript_says(text, parts):

@@ -131,7 +131,7 @@ def _names(letter: str, locale: str) -> list[list[str]]:
     table = {"M": data.months, "E": data.days, "a": data.day_periods}[letter]
     keys = {"M": range(1, 13), "E": range(7), "a": ("am", "pm")}[letter]
     forms = [table[use][width] for use in ("format", "stand-alone") for width in ("abbreviated", "wide")]
-    return [[form[key] for key in keys] for form in forms] + english
+    return [[form[key] for key in keys] for form in forms if all(key in form for key in keys)] + english
 
 
 def _folded(name: str) -> str:
@@ -272,7 +272,7 @@ def _from_percent(found: re.Match[str]) -> str:
 
 def _hour(got: dict[str, Any]) -> int:
     if "H" in got or "k" in got:
-        hour = got.get("H", 0 if got.get("k") == 24 else got.get("k"))
+        hour = got["H"] if "H" in got else 0 if got["k"] == 24 else got["k"]
         if "a" in got and hour // 12 != got["a"]:
             raise ValueError("the hour disagrees with AM or PM; for a 12-hour clock, the pattern needs hh")
         return int(hour)

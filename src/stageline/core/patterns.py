@@ -103,7 +103,7 @@ class Pattern:
 
     def split(self, text: str, limit: int = 0) -> list[str]:
         """The text between matches, in at most `limit` parts if that is given. Empty parts stay."""
-        parts, start = [], 0
+        parts, start = list[str](), 0
         for found in self.matches(text):
             if len(parts) + 1 == limit:
                 break

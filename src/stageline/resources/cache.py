@@ -1,10 +1,10 @@
 """The `cache` resource."""
 
 import math
-from time import monotonic
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from time import monotonic
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -26,7 +26,7 @@ class Cache(Lookup):
     example = """
         resource: {size: 10000, ttl: 10m}
     """
-    script_methods = ("get", "set", "delete", "lookup")
+    script_methods: ClassVar[Any] = ("get", "set", "delete", "lookup")
 
     class Config(component.Config):
         size: int = Field(16384, ge=1, description="The most entries that it holds.")

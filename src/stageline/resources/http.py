@@ -112,15 +112,13 @@ class Http(Resource):
 
         import httpx
 
-        from stageline import __version__
-
         config = self.config
         self._slots = threading.BoundedSemaphore(config.concurrency)
         self._client = httpx.Client(
             base_url=config.base_url or "",
             transport=self.transport,
             timeout=config.timeout,
-            headers={"User-Agent": f"stageline/{__version__}"},
+            headers={"User-Agent": "stageline"},
             # One record's cookies must not go out with the next one's request.
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=config.concurrency),

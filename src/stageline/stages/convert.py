@@ -1,11 +1,10 @@
 """The `convert` stage."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-import msgspec
 from pydantic import AfterValidator, Field
 
 from stageline.core import codec
@@ -16,16 +15,11 @@ from stageline.core.errors import RecordError
 from stageline.core.records import FieldPath, Record
 from stageline.core.results import Results
 from stageline.core.schema import Type, parse_schema
+from stageline.core.schema.bulk import BULK_KINDS, read_numbers
 from stageline.core.schema.conform import converter
 from stageline.core.schema.scalars import Mismatch
 from stageline.core.schema.text import Notation, text_reader
 from stageline.core.stage import Stage, StageConfig
-
-_IN_BULK: dict[str, Callable[[str], list[Any]]] = {
-    "double": msgspec.json.Decoder(list[float]).decode,
-    "long": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]]).decode,
-    "int": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]]).decode,
-}
 
 
 def _type_named(name: str) -> Type:
@@ -41,7 +35,7 @@ class _Conversion:
         self._kind = next((member.kind for member in type_.members if member.kind != "null"), type_.kind)
         self._read, self._fit = text_reader(type_, notation), converter(type_, "data")
         self._read_number = text_reader(_type_named("decimal?" if type_.nullable else "decimal"), notation)
-        self._decode = _IN_BULK.get(self._kind) if notation.is_plain else None
+        self._in_bulk = notation.is_plain and self._kind in BULK_KINDS
 
     def one(self, value: Any) -> Any:
         try:
@@ -61,14 +55,8 @@ class _Conversion:
             return value if self._config.on_invalid == "keep" else None
 
     def column(self, records: Sequence[Record]) -> list[Any] | None:
-        """Every record's number at once, if each is text that is a number in JSON."""
-        if self._decode is None:
-            return None
-        try:
-            numbers = self._decode(f"[{','.join(read_column(records, self.path))}]")
-        except (TypeError, ValueError):
-            return None
-        return numbers if len(numbers) == len(records) else None
+        """Every record's number at once, if that can be done."""
+        return read_numbers(self._kind, read_column(records, self.path)) if self._in_bulk else None
 
 
 class Convert(Stage):

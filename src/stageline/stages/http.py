@@ -119,8 +119,8 @@ class Http(PerRecordStage):
             if self._hollow is not None and _hollow_segments(config.url) > self._hollow:
                 results.fail(index, f'a value is empty, "." or "..", so {quoted(config.url)} names something else')
                 continue
-            request = [config.method, config.url, _options(config)]
-            key = hashlib.sha256(canonical([config.resource, request])).hexdigest() if remembered else str(index)
+            request = config.method, config.url, _options(config)
+            key = hashlib.sha256(canonical([config.resource, *request])).hexdigest() if remembered else str(index)
             if key not in answers:
                 answers[key] = (remembered and remembered.get(key)) or self._threads.submit(self._send, *request)
             waiting.append((index, record, key))

@@ -136,7 +136,6 @@ class MapFields(Stage):
         input: [{customer: {name: Ada}, colour_raw: red}]
         output: [{name: Ada, colour_s: red}]
     """
-    mutates = "top_level"
 
     class Config(StageConfig):
         rules: list[Rule] = Field(description="The rules. Each sees what those before it did.")
@@ -149,8 +148,7 @@ class MapFields(Stage):
     def open(self, context: Context) -> None:
         self._steps = [_Step(rule) for rule in self.config.rules]
         self._is_simple = self.config.unmapped == "keep" and all(step.is_simple for step in self._steps)
-        if self._is_simple:
-            self.mutates = "on_success"
+        self.mutates = "on_success" if self._is_simple else "top_level"
 
     def process_batch(self, batch: Batch, results: Results) -> None:
         if not self._is_simple:

@@ -72,7 +72,7 @@ class ParseCsv(ParserStage):
         rows: list[Any] = self._rows(text_of(value).removeprefix("\ufeff"))
         header = rows.pop(0) if config.header and rows else None
         if names := config.columns or header:
-            if names is header and len(set(names)) < len(names):
+            if len(set(names)) < len(names):
                 raise RecordError("the header has a name twice; give columns")
             for number, row in enumerate(rows):
                 if len(row) != len(names):

@@ -66,7 +66,7 @@ class ParseXml(ParserStage):
                 checker.report(f"not a usable XPath: {error}{advice}", ("rules", index, "xpath"))
 
     def open(self, context: Context) -> None:
-        self._parsers = {bytes: xml_parser(), str: xml_parser("utf-8")}
+        self._parsers: dict[type, Any] = {bytes: xml_parser(), str: xml_parser("utf-8")}
         self._paths = [self._compiled(rule) for rule in self.config.rules]
 
     def change(self, value: Any) -> Any:

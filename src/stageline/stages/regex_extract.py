@@ -118,7 +118,6 @@ class RegexExtract(Stage):
         input: [{contact: "ada@example.com room 12"}]
         output: [{contact: "ada@example.com room 12", user: ada, host: example.com, room: "12"}]
     """
-    mutates = "top_level"
 
     class Config(StageConfig):
         rules: list[Rule] = Field(description="The rules. Each sees what those before it wrote.")
@@ -127,8 +126,8 @@ class RegexExtract(Stage):
 
     def open(self, context: Context) -> None:
         self._steps = [_Step(rule) for rule in self.config.rules]
-        if len(self._steps) == 1 and self._steps[0].is_flat:
-            self.mutates = "on_success"
+        writes_cannot_fail = len(self._steps) == 1 and self._steps[0].is_flat
+        self.mutates = "on_success" if writes_cannot_fail else "top_level"
 
     def process_batch(self, batch: Batch, results: Results) -> None:
         records = batch.records

@@ -27,7 +27,6 @@ class SetFields(PerRecordStage):
         input: [{price: 4, quantity: 3}]
         output: [{price: 4, quantity: 3, total: 12, label: 3 at 4, audit: {source: shop}}]
     """
-    mutates = "top_level"
 
     class Config(PerRecordConfig):
         fields: PerRecord[dict[str, Value]] = Field(description="The value for each field.")
@@ -45,8 +44,8 @@ class SetFields(PerRecordStage):
         self._columns = (
             [(FieldPath(name), Filler(value, context)) for name, value in fields.items()] if self._by_column else []
         )
-        if isinstance(fields, dict) and not any("." in name for name in fields):
-            self.mutates = "on_success"
+        writes_cannot_fail = isinstance(fields, dict) and not any("." in name for name in fields)
+        self.mutates = "on_success" if writes_cannot_fail else "top_level"
 
     def process_batch(self, batch: Batch, results: Results) -> None:
         if self._by_column and not self.has_parameters(batch):

@@ -2,8 +2,6 @@
 
 import keyword
 import re
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 from typing import Annotated, Any
@@ -11,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from stageline.cli import new_flow
 from stageline.cli.output import say, styled
 from stageline.core import registry
 from stageline.core.errors import UsageError
@@ -41,7 +40,9 @@ def pipeline(
 
 
 @command.command()
-def plugin(name: Annotated[Path, typer.Argument(help="Its folder. Its name, in snake_case, is the stage's type.")]) -> None:
+def plugin(
+    name: Annotated[Path, typer.Argument(help="Its folder. Its name, in snake_case, is the stage's type.")],
+) -> None:
     """Write an installable package with one stage and its tests."""
     words = re.split(r"[-_ ]+|(?<=[a-z0-9])(?=[A-Z])", re.sub(r"^stageline[-_]", "", name.resolve().name))
     kind, class_name = "_".join(words).lower(), "".join(map(str.capitalize, words))
@@ -56,8 +57,7 @@ def plugin(name: Annotated[Path, typer.Argument(help="Its folder. Its name, in s
     _next_steps(f"pip install --editable {name.resolve()} pytest", f"pytest {name}", f"stageline components {kind}")
 
 
-if find_spec("stageline.cli.new_flow"):
-    command.command("flow")(import_module("stageline.cli.new_flow").command)
+command.command("flow")(new_flow.command)
 
 
 def _write(kind: str, folder: Path, names: dict[str, str]) -> None:
