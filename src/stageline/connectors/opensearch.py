@@ -20,7 +20,7 @@ from stageline.core.context import Context
 from stageline.core.errors import FatalError, StagelineError, TransientError, describe
 from stageline.core.per_record import Computed
 from stageline.core.properties import Duration, Location
-from stageline.core.records import FieldPath
+from stageline.core.records import FieldPath, Record
 from stageline.core.resource import key_text
 from stageline.core.results import Results
 from stageline.core.sink import Rejection, Sink
@@ -99,6 +99,16 @@ class OpenSearchSink(Sink):
         self._client: Any = None
         self._payload: list[Item] | None = None
         self._written: set[str] = set()
+
+    def identity(self, record: Record) -> Record | None:
+        if self._id is None or (name := self._id.get(record, None)) is None:
+            return None
+        # An expression may need any field to find the index again.
+        return (
+            {self._id.name: name}
+            if isinstance(self._index, str)
+            else {k: v for k, v in record.items() if _is_small(v)} | {self._id.name: name}
+        )
 
     def encode(self, batch: Batch, results: Results) -> list[Item]:
         indices, deletes = self._indices.fill(batch, results), batch.operations()
@@ -229,3 +239,7 @@ class OpenSearchSink(Sink):
         client, self._client = self._client, None
         if client:
             client.close()
+
+
+def _is_small(value: Any) -> bool:
+    return len(codec.encode_valid(value)) <= _LONGEST_ID

@@ -9,13 +9,15 @@ from stageline.core.sink import Sink
 class PartSink(Sink):
     """In a run that replaces its output, a cluster's worker calls `store` on the payloads of each of its tasks."""
 
-    stores_in_workers: bool = True
-    """Whether it is set up so. It is read after `open`."""
+    @property
+    def in_parts(self) -> bool:
+        """Whether it is configured so."""
+        return True
 
     def store(self, payloads: Sequence[Any]) -> Sequence[Any]:
         """Write the payloads where they do not show yet, and return as many small ones that tell `write` of them.
 
         A task may be done twice, or be lost, so only what `write` is told of may become output. No commit falls
-        between the payloads of one call. To leave them to `write`, return them as they are.
+        between the payloads of one call. To leave them to `write`, return none.
         """
         raise NotImplementedError

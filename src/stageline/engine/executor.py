@@ -11,8 +11,14 @@ class Executor(Protocol):
     """Takes tasks, and gives their reports back in the same order."""
 
     workers: int
-    capacity: int
-    """How many tasks may be under way at once."""
+
+    @property
+    def capacity(self) -> int:
+        """How many tasks may be under way at once."""
+
+    @property
+    def is_between_tasks(self) -> bool:
+        """Whether a commit may follow the reports given so far. Not if a worker stored their output with later ones'."""
 
     def submit(self, task: Task) -> None:
         """Start a task."""
@@ -29,6 +35,7 @@ class InProcess:
 
     workers = 1
     capacity = 1
+    is_between_tasks = True
 
     def __init__(self, processor: Processor) -> None:
         self.processor = processor

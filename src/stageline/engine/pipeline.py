@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from stageline.config import loader
 from stageline.config.document import Document
@@ -14,10 +14,14 @@ from stageline.core.context import Log
 from stageline.core.errors import FatalError, RecordError
 from stageline.core.properties import locate
 from stageline.core.records import Record
+from stageline.engine.ledger import Ledger
 from stageline.engine.letter import Letter, StageFailed
 from stageline.engine.run import Observer, Run, RunOptions
 from stageline.engine.session import Outcome, Session
 from stageline.engine.summary import Summary
+
+if TYPE_CHECKING:
+    from stageline.engine.tables import Tables
 
 _LEVELS = {"trace": 5, "debug": 10, "info": 20, "warn": 30, "alert": 30, "error": 40}
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024
@@ -95,6 +99,22 @@ class Pipeline:
             if session is not self._session:
                 session.close()
 
+    def process_table(self, table: Any) -> "Tables":
+        """Send the rows of a pandas, polars or Arrow table through, and give Arrow tables of `records` and `errors`.
+
+        A missing value is null, in both directions. A column keeps its Arrow type if its values still fit it.
+        """
+        from stageline.engine.tables import process_table
+
+        session = self._session or Session(self._stages)
+        try:
+            return process_table(session, table, _log)
+        except StageFailed as failed:
+            raise failed.letter.as_error() from None
+        finally:
+            if session is not self._session:
+                session.close()
+
     def __enter__(self) -> Self:
         self._session = Session(self._stages)
         return self
@@ -114,12 +134,16 @@ class _Logging(Observer):
             logger.warning("%s: %s (the record went on)", letter.stage, letter.message)
 
 
-def _unpacked(outcome: Outcome, on_error: Handler | None) -> Iterator[Record]:
-    batch, ledger = outcome
+def _log(ledger: Ledger) -> None:
     observer = _Logging()
     for log in ledger.logs:
         observer.log(log)
     observer.failed(ledger.passed, kept=False)
+
+
+def _unpacked(outcome: Outcome, on_error: Handler | None) -> Iterator[Record]:
+    batch, ledger = outcome
+    _log(ledger)
     # Stages may share nested values between records; the caller's are its own.
     records = batch.fork().records
     done = 0

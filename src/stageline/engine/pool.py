@@ -44,6 +44,8 @@ class _Job:
 class Pool:
     """An `Executor` of forked processes. `count_rows` reads a split here, to learn how to halve it."""
 
+    is_between_tasks = True
+
     def __init__(self, workers: int, open_processor: Callable[[], Processor], count_rows: Callable[[Any], int]) -> None:
         self.workers = workers
         self.capacity = workers * (_DEPTH + 1)

@@ -146,6 +146,8 @@ class Run:
     def _workers(self) -> Executor:
         if self.options.cluster and not self.plan.keeps_state:
             return self.options.cluster(self.plan, self._worker_options)
+        if self.options.cluster:
+            self._log(Log("source", "warn", "the pipeline keeps state, so it runs here and not on the cluster"))
         if self.workers == 1:
             return self._in_process()
         return Pool(
@@ -197,6 +199,8 @@ class Run:
             self._check_abort(final=False)
             self._checkpoint_if_due()
         self._checkpoint_if_due()
+        if self.source.endless:
+            self._account(Ledger())  # A source's lag changes while nothing is read, too.
         self.summary.workers = self.executor.workers
         self._tick()
         self.observer.progress(self.summary, self.journal.run.progress)
@@ -251,7 +255,7 @@ class Run:
         holds_records = (
             step.stage.defines("flush") and not step.stage.defines("snapshot") for step in self.plan.all_steps()
         )
-        if self._mid_way or (self.journal.run.append and any(holds_records)):
+        if self._mid_way or not self.executor.is_between_tasks or (self.journal.run.append and any(holds_records)):
             return
         started = time.monotonic()
         self._take_snapshots()
@@ -302,6 +306,7 @@ class Run:
         return batch
 
     def _log(self, log: Log) -> None:
+        self.summary.alerts += log.level == "alert"
         self.observer.log(log._replace(message=self.plan.secrets.mask(log.message)))
 
     def _tick(self) -> None:

@@ -79,6 +79,10 @@ class FileSink(PartSink):
     config: Config
     _destination: Destination | Parts
 
+    @property
+    def in_parts(self) -> bool:
+        return self.config.in_parts
+
     def check(self, checker: Checker) -> None:
         config = self.config
         if isinstance(config.partition_by, dict):
@@ -103,7 +107,7 @@ class FileSink(PartSink):
     def open(self, context: Context) -> None:
         path = self.config.path.rstrip("/")
         self._encoder = self._encoder_class()(self.config, context)
-        self._compression = split_compression(path)[1]
+        self._compression, self.operations = split_compression(path)[1], self._encoder.operations
         self._is_stream = not self.config.in_parts and (
             path == "-" or path.startswith("/dev/std") or (os.path.exists(path) and not os.path.isfile(path))
         )
@@ -113,7 +117,6 @@ class FileSink(PartSink):
         else:
             self._path = Path(path if self._is_stream else os.path.realpath(path))
         self.holds_output, self.may_reject = not self._is_stream, self._encoder.has_columns
-        self.stores_in_workers = self.config.in_parts
         by = self.config.partition_by
         self._partition_values = [filler(value, context) for value in by.values()] if isinstance(by, dict) else []
 
@@ -163,7 +166,7 @@ class FileSink(PartSink):
         self._encoder.start(None, None)
         admitted = [self._admit(payload) for payload in payloads]
         if any(rejections for _, rejections in admitted):
-            return payloads
+            return ()
         stored = self._parts().store([share for shares, _ in admitted for share in shares])
         return [stored] + [Stored([])] * (len(payloads) - 1)
 

@@ -44,9 +44,10 @@ _DAMAGE = (EOFError, ValueError, LookupError, OverflowError, MemoryError, StopIt
 
 @contextmanager
 def _reading(name: str, compression: str | None = None) -> Iterator[None]:
+    errors: tuple[type[Exception], ...] = (*_DAMAGE, *damage_errors(compression), fastavro.schema.SchemaParseException)
     try:
         yield
-    except (*_DAMAGE, *damage_errors(compression), fastavro.schema.SchemaParseException) as error:
+    except errors as error:
         raise FatalError(f"{name} cannot be read as Avro; it may be damaged or cut off ({describe(error)})") from None
 
 
@@ -60,7 +61,7 @@ class _AvroReader(Reader):
     def pieces(self, file: InputFile, resume: Any, size: Callable[[], int]) -> Iterator[Piece | None]:
         plain = file.size is not None and not file.compression
         with file.open() as raw, _reading(file.name, file.compression):
-            stream: Any = BufferedReader(decompressing(raw, file.compression))  # type: ignore[type-var]
+            stream: Any = BufferedReader(decompressing(raw, file.compression))
             if stream.read(len(_MAGIC)) != _MAGIC:
                 raise FatalError(f"{file.name} is not an Avro container file")
             fields = fastavro.schemaless_reader(stream, _HEADER)

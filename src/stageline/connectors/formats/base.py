@@ -11,7 +11,7 @@ from stageline.core import codec, registry
 from stageline.core.batch import Batch, Intake, Unreadable
 from stageline.core.context import Context
 from stageline.core.errors import FatalError, RecordError, UsageError
-from stageline.core.records import Record
+from stageline.core.records import Operation, Record
 from stageline.core.results import Results
 from stageline.core.sink import Rejection
 
@@ -83,6 +83,8 @@ class Encoder:
     streams: ClassVar[bool] = False
     """Whether payloads are bytes that make the file when they are put one after another."""
     takes_encoding: ClassVar[bool] = False
+    operations: ClassVar[frozenset[Operation]] = frozenset({"upsert"})
+    """As `Sink.operations`."""
     has_columns: ClassVar[bool] = False
     """Whether a field has one type in a whole file, so that `admit` may refuse records."""
 

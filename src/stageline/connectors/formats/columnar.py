@@ -64,7 +64,7 @@ class ColumnarEncoder(Encoder):
         try:
             shape, packed = self.pack(records, notes)
         except Conflict:
-            shape = packed = None
+            return None, None, data, rows, notes
         return shape, packed, data, rows, notes
 
     def start(self, known: Any, previous: BinaryIO | None) -> None:

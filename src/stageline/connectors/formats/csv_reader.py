@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import repeat, starmap
 from operator import itemgetter
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 import msgspec
 
@@ -111,7 +111,7 @@ class CsvReader(Reader):
         intake = Intake(lambda row: origin(starts[row]), line, unreadable)
         if not decode and table.is_json and not constants and (struct := _struct_for(tuple(names))):
             return Batch(intake, len(rows), data=_encode_lines(list(starmap(struct, rows))))
-        records: list[Record] = list(map(dict, map(zip, repeat(names), rows)))
+        records = _records_maker(len(names))(rows, *names)
         for record in records if constants else ():
             record.update(constants)
         batch = Batch(intake, len(rows), records=records)
@@ -156,7 +156,8 @@ class _Table:
             self.text, self.is_utf8 = data.decode(), True
         except UnicodeDecodeError:
             self.text, self.is_utf8 = data.decode(errors="surrogateescape"), False
-        self.lines = cache(lambda: io.StringIO(self.text, newline="").readlines())
+        # The function must not hold `self`: that cycle would keep every row alive until the collector ran.
+        self.lines = cache(lambda text=self.text: io.StringIO(text, newline="").readlines())
         self.rows: list[list[Any]] = []
         self.starts: Sequence[int] = ()
         self.ends: Sequence[int] = ()
@@ -274,6 +275,14 @@ def _struct_for(names: tuple[str, ...]) -> Callable[..., Any] | None:
         return msgspec.defstruct("Row", list(fields), rename=fields, gc=False)
     except ValueError:
         return None
+
+
+@lru_cache(maxsize=64)
+def _records_maker(width: int) -> Callable[..., list[Record]]:
+    """A function of rows and their names. A dict display is twice as fast as `dict(zip())`; no data is in the code."""
+    keys, cells = ("".join(f"{letter}{n}, " for n in range(width)) for letter in "kc")
+    pairs = ", ".join(f"k{n}: c{n}" for n in range(width))
+    return cast(Callable[..., list[Record]], eval(f"lambda rows, {keys}: [{{{pairs}}} for [{cells}] in rows]"))
 
 
 @cache

@@ -34,7 +34,7 @@ class _ExcelReader(Reader):
                 workbook = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
             names = self._sheets(workbook, file)
             for number, name in enumerate(names[first_sheet:], first_sheet):
-                sheet = workbook.get_sheet_by_name(name)
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
                 columns, rows = self._table(sheet, f'{file.name}, sheet "{name}"' if len(names) > 1 else file.name)
                 rows = (row for row in rows if number > first_sheet or row[0] > after)
                 while some := list(islice(rows, max(size() // (_CELL_BYTES * len(columns) or 1), 1))):
@@ -52,7 +52,9 @@ class _ExcelReader(Reader):
             return alike[:1]
         names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         if len(names) > 1:
-            names = [name for name in names if workbook.get_sheet_by_name(name).end is not None]
+            names = [
+                name for name in names if workbook.get_sheet_by_name(name, load_merged_cells=False).end is not None
+            ]
         if len(names) > 1 and chosen is None:
             raise FatalError(f'{file.name} has data in the sheets {", ".join(names)}; set `sheet` to one, or to "*"')
         return names

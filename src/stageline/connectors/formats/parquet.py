@@ -43,6 +43,7 @@ class _Cursor:
 
     def __init__(self) -> None:
         self._file: InputFile | None = None
+        self._at = 0
 
     def rows(self, file: InputFile, group: int, start: int, stop: int) -> Any:
         try:

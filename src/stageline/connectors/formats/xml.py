@@ -12,7 +12,7 @@ from stageline.connectors.files.input_file import InputFile
 from stageline.connectors.formats.base import Format, Piece, Reader
 from stageline.connectors.formats.cells import cell_conformer
 from stageline.core.batch import Batch, Unreadable
-from stageline.core.errors import FatalError, suggest
+from stageline.core.errors import FatalError, nearest, suggest
 
 _PARSING = {"resolve_entities": "internal", "no_network": True, "remove_comments": True, "remove_pis": True}
 _NIL = "{http://www.w3.org/2001/XMLSchema-instance}nil"
@@ -84,7 +84,11 @@ class _XmlReader(Reader):
                 raise FatalError(f"{file.name}: {self.limits.too_large(since)}; check `record_element`")
             data = stream.read(_CHUNK)
         if wanted and passed and not found:
-            self.context.log("warn", f'{file.name} has no element "{wanted}"{suggest(wanted, passed)}')
+            # A feed may well have no items today, so only a likely misspelling stops the run.
+            message = f'{file.name} has no element "{wanted}"{suggest(wanted, passed)}'
+            if nearest(wanted, {name for name in passed if name != f"{wanted}s"}, cutoff=0.75):
+                raise FatalError(message)
+            self.context.log("warn", message)
 
     def read(self, file: InputFile, content: Any, *, decode: bool) -> Batch:
         parser, lists = etree.XMLParser(huge_tree=True, **_PARSING), frozenset(self.options.lists)

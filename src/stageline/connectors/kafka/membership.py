@@ -3,6 +3,8 @@
 Invariants:
 
 - The group's offsets say where to start. One is committed only for a partition that this member has now.
+- A checkpoint that is ahead of an offset which Stageline committed wins: the run ended between the two. It never wins
+  over an offset that a tool has reset, or one that is gone.
 - Within a run no message is given out twice: a partition that comes back goes on from where this member had read.
 - An offset outside what a partition holds is never moved without a word.
 """
@@ -17,16 +19,18 @@ from stageline.core.errors import FatalError, TransientError
 Partition = tuple[str, int]
 
 _TIMEOUT = 10
+_SIGNATURE = "stageline"
 
 
 class Membership:
-    """`config` is the source's. Without `join`, it reads every partition and leaves the group alone."""
+    """`config` is the source's."""
 
     def __init__(self, client: Client, config: Any, context: Context) -> None:
         self._kafka, self._consumer, self._config, self._context = client.kafka, client.handle, config, context
         self.owned: set[Partition] | None = None
         """`None` until the group has given it some, and while the group rebalances."""
         self.next: dict[Partition, int] = {}
+        self.checkpointed: dict[Partition, int] = {}
         self.ends: dict[Partition, int] = {}
         """Each partition's end offset when it was first assigned."""
         self._committed: dict[Partition, int] = {}
@@ -75,19 +79,19 @@ class Membership:
             for partition in found:
                 if partition.error:
                     raise self._kafka.KafkaException(partition.error)
-                self._place(_key(partition), partition.offset)
+                ahead = self.checkpointed.get(_key(partition), -1) if partition.metadata == _SIGNATURE else -1
+                self._place(_key(partition), max(partition.offset, ahead))
         except self._kafka.KafkaException as error:
             raise self.failure(error.args[0]) from None
 
     def _place(self, key: Partition, committed: int) -> None:
         asked = self._kafka.TopicPartition(*key)
-        low, high = self._consumer.get_watermark_offsets(asked, _TIMEOUT) or (None, None)
-        if low is None:
+        low, high = self._consumer.get_watermark_offsets(asked, _TIMEOUT) or (-1, -1)
+        if low < 0:
             raise TransientError(f"Kafka does not say which offsets {key[0]} has")
         start = max(committed, self.next.get(key, -1))
         if start < 0:
             start = low if self._config.start_at == "earliest" else high
-            self._due[key] = start  # So that what comes from now on is not passed over by the next run.
         elif not low <= start <= high:
             what = (
                 f"{low - start:,} messages were deleted before they were read" if start < low else "it is past the end"
@@ -99,11 +103,14 @@ class Membership:
                 raise FatalError(f"{message}. To go on from the earliest message, set `on_out_of_range: earliest`")
             self._context.log("alert", f"{message}; going on from {low}")
             self._context.count("messages_missed", max(low - start, 0))
-            start = self._due[key] = low
+            start = low
         asked.offset = start
         self._consumer.resume([asked])
         self._consumer.seek(asked)
-        self.next[key] = self._committed[key] = start
+        if key not in self.next:  # Else, after `start_at: latest`, the next run could pass over what comes now.
+            self._due[key] = start
+        self._committed[key] = min(max(committed, self._due.get(key, low)), start)
+        self.next[key] = start
         self.ends.setdefault(key, high)
         self._unplaced.discard(key)
 
@@ -127,7 +134,7 @@ class Membership:
         due = {key: offset for key, offset in due.items() if offset >= self._committed.get(key, 0)}
         errors = self._kafka.KafkaError
         try:
-            asked = [self._kafka.TopicPartition(*key, offset) for key, offset in due.items()]
+            asked = [self._kafka.TopicPartition(*key, offset, _SIGNATURE) for key, offset in due.items()]
             for partition in self._consumer.commit(offsets=asked, asynchronous=False) if asked else ():
                 if partition.error:
                     raise self._kafka.KafkaException(partition.error)

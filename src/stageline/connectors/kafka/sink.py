@@ -14,7 +14,7 @@ from stageline.core.checking import Checker
 from stageline.core.context import Context
 from stageline.core.errors import FatalError, TransientError
 from stageline.core.per_record import Computed
-from stageline.core.records import FieldPath
+from stageline.core.records import FieldPath, Record
 from stageline.core.results import Results
 from stageline.core.sink import Rejection, Sink
 
@@ -79,12 +79,16 @@ class KafkaSink(Sink):
         self._client: Client | None = None
         self._payload: list[Message] | None = None
 
+    def identity(self, record: Record) -> Record | None:
+        key = FieldPath(self.config.key_field).get(record, None) if self.config.key_field else None
+        return super().identity(record) if key is None else {self.config.key_field or "": key}
+
     def encode(self, batch: Batch, results: Results) -> list[Message]:
         topics, keys, headers = (each.fill(batch, results) for each in self._fillers)
         if self.config.key_field:
             field = FieldPath(self.config.key_field)
             keys = [field.get(record, None) for record in batch.records]
-        for row, topic in enumerate(() if isinstance(self.config.topic, str) else topics):
+        for row, topic in enumerate([] if isinstance(self.config.topic, str) else topics):
             if row not in results.failures and not (type(topic) is str and is_topic(topic)):
                 results.fail(row, f"{topic!r} is not a topic's name")
         for row in batch.operations():

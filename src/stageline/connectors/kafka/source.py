@@ -88,6 +88,8 @@ class KafkaSource(Source):
 
     def splits(self, position: Any) -> Iterator[Split | None]:
         group = self._group = self._group or self._join()
+        if position and position[2] == self.config.group:
+            group.checkpointed = {(topic, number): offset for topic, number, offset in position[1]}
         client, count, looked = self._client, 64, 0.0
         assert client is not None
         while True:
@@ -103,7 +105,8 @@ class KafkaSource(Source):
                 sample = messages[:: len(messages) // 8 + 1]
                 size = sum(len(message[0] or b"") + 40 for message in sample) // len(sample)
                 count = min(max(self.split_bytes // size, 1), _MOST_MESSAGES)
-                yield Split(messages, [self._session, [[*key, offset] for key, offset in group.next.items()]])
+                offsets = [[*key, offset] for key, offset in group.next.items()]
+                yield Split(messages, [self._session, offsets, self.config.group])
                 continue
             yield None
             if client.brokers_down:

@@ -111,7 +111,8 @@ class Database:
     def locate(self, connection: Any, table: str) -> tuple[str | None, str, bool]:
         """The schema and name that `table` or `schema.table` means, and whether it exists."""
         schema, _, name = table.rpartition(".")
-        inspector, candidates = sa.inspect(connection), [(None, table), (None, table.lower())]
+        inspector = sa.inspect(connection)
+        candidates: list[tuple[str | None, str]] = [(None, table), (None, table.lower())]
         if schema and inspector.has_schema(schema):
             candidates += [(schema, name), (schema, name.lower())]
         for found in candidates:

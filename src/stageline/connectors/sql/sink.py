@@ -13,6 +13,7 @@ from stageline.core.batch import Batch
 from stageline.core.checking import Checker
 from stageline.core.context import Context
 from stageline.core.errors import FatalError, RecordError
+from stageline.core.records import Record
 from stageline.core.resource import key_text
 from stageline.core.results import Results
 from stageline.core.sink import Rejection, Sink
@@ -74,6 +75,10 @@ class SqlSink(Sink):
         self.operations = frozenset({"upsert", "delete"} if self.config.key else {"upsert"})
         self._table: Table | None = None
         self._payload: _Payload | None = None
+
+    def identity(self, record: Record) -> Record | None:
+        key = {name: record.get(name) for name in self.config.key}
+        return key if key and None not in key.values() else None
 
     def encode(self, batch: Batch, results: Results) -> _Payload:
         records, key, deletes = batch.records, self.config.key, batch.operations()

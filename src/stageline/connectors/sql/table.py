@@ -1,6 +1,6 @@
 """The statements that put rows into one table. Every name is quoted, and every value is bound or copied."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stageline.connectors.sql.columns import Column, column_of, type_for
@@ -48,7 +48,7 @@ class Table:
         advice = f'did you mean "{close}"?' if close else "add it, or set `create_table` or `unknown_fields: ignore`"
         return RecordError(f'the table has no column "{field}"; {advice}')
 
-    def extend(self, connection: Any, values: dict[str, Sequence[Any]]) -> None:
+    def extend(self, connection: Any, values: Mapping[str, Sequence[Any]]) -> None:
         """Create the table, or add columns to it, for these fields."""
         quote = self._database.quote
         for name in values:
