@@ -35,7 +35,9 @@ class Meanings:
         return schema | {"enumDescriptions": [self.meanings.get(value, "") for value in values]}
 
 
-def _record_value(value: Any) -> Any:
+def _record_value(value: Any, info: ValidationInfo) -> Any:
+    if (info.context or {}).get("of_record"):
+        return value
     try:
         return codec.decode(codec.encode(value))
     except RecordError as error:

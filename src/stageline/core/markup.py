@@ -7,20 +7,21 @@ if TYPE_CHECKING:
 
 BREAK = "\u2029"
 _BLOCKS = (
-    "address,article,aside,blockquote,br,caption,dd,details,div,dl,dt,fieldset,figcaption,figure,footer,form,"
-    "h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,nav,ol,option,p,pre,section,summary,table,title,tr,ul"
+    "address article aside blockquote br caption dd details div dl dt fieldset figcaption figure footer form "
+    "h1 h2 h3 h4 h5 h6 header hr legend li main nav ol option p pre section summary table title tr ul"
 )
+_GAPS = dict.fromkeys(_BLOCKS.split(), BREAK) | dict.fromkeys(("td", "th", "button", "label"), " ")
 
 
 def mark_blocks(page: "LexborHTMLParser") -> None:
     """Put `BREAK` where a browser starts a new line, and a space between cells."""
-    for block in page.css("pre"):
-        for node in [node for node in block.traverse(include_text=True) if node.is_text_node]:
-            node.replace_with((node.text_content or "").replace("\n", BREAK))
-    for selector, gap in ((_BLOCKS, BREAK), ("td,th,button,label", " ")):
-        for node in page.css(selector):
-            node.insert_before(gap)
-            node.insert_after(gap)
+    marked = [(node, tag) for node in (page.root.traverse() if page.root else ()) if (tag := node.tag) in _GAPS]
+    for node, tag in marked:
+        for inner in list(node.traverse(include_text=True)) if tag == "pre" else ():
+            if inner.is_text_node and "\n" in (text := inner.text_content or ""):
+                inner.replace_with(text.replace("\n", BREAK))
+        node.insert_before(_GAPS[tag or ""])
+        node.insert_after(_GAPS[tag or ""])
 
 
 def lines_of(marked: str) -> list[str]:

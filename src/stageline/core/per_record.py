@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 def as_joined_text(value: Any) -> str:
     """An expression's value as it reads within text. Null is nothing."""
-    return "" if value is None else codec.to_text(value)
+    return "" if value is None else str(value) if type(value) is int else codec.to_text(value)
 
 
 def split_template(text: str) -> list[str]:

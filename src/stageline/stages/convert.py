@@ -38,6 +38,8 @@ class _Conversion:
         self._in_bulk = notation.is_plain and self._kind in BULK_KINDS
 
     def one(self, value: Any) -> Any:
+        if self._in_bulk and (numbers := read_numbers(self._kind, (value,))):
+            return numbers[0]
         try:
             if self._kind == "string":
                 return self._read(text_of(value) if type(value) is bytes else codec.to_text(value))

@@ -6,7 +6,7 @@ import re
 import zipfile
 from functools import cache
 from io import BytesIO
-from pathlib import PurePosixPath
+from typing import Any
 
 import puremagic
 from pydantic import Field
@@ -96,7 +96,7 @@ def _by_extension() -> dict[str, str]:
 def _type_of(content: object, name: object) -> str:
     path = codec.to_text(name or "").lower()
     path = re.split(r"[?#]", path)[0] if "://" in path else path
-    named = _by_extension().get("." + PurePosixPath(path).name.rpartition(".")[2])
+    named = _by_extension().get("." + path.rpartition(".")[2])
     if not isinstance(content, str | bytes | None):
         raise RecordError(f"the content is {quoted(content)}, which is neither bytes nor text")
     if not content:
@@ -114,11 +114,35 @@ def _type_of(content: object, name: object) -> str:
         return named if named and _is_textual(named) else "application/json" if _is_json(data) else "text/plain"
     if head.startswith(b"\xd0\xcf\x11\xe0"):
         return named if named and "ms" in named else "application/x-ole-storage"
-    try:
-        matches = [match.mime_type for match in puremagic.magic_string(data) if match.mime_type]
-    except puremagic.PureError:
-        matches = []
-    return named if named and named in matches else next(iter(matches), _UNKNOWN)
+    matches = _signed(data)
+    if any(kind == named for _, kind in matches):
+        return str(named)
+    # Two bytes match too much by chance.
+    return next((kind for length, kind in matches if length > 2), _UNKNOWN)
+
+
+@cache
+def _signatures() -> dict[int, dict[bytes, list[Any]]]:
+    """puremagic's signatures by offset and first byte. Its own search tries each of them in turn."""
+    index: dict[int, dict[bytes, list[Any]]] = {}
+    for signature in puremagic.magic_header_array:
+        index.setdefault(signature.offset, {}).setdefault(signature.byte_match[:1], []).append(signature)
+    return index
+
+
+def _signed(data: bytes) -> list[tuple[int, str]]:
+    """The types whose signatures the data has, each with the number of bytes that show it, most first."""
+    found = []
+    for offset, by_first in _signatures().items():
+        for first in by_first.get(data[offset : offset + 1], ()):
+            if data.startswith(first.byte_match, offset):
+                found.append((len(first.byte_match), first.mime_type))
+                found += [
+                    (len(first.byte_match) + len(second.byte_match), second.mime_type)
+                    for second in puremagic.multi_part_dict.get(first.byte_match, ())
+                    if data.startswith(second.byte_match, second.offset)
+                ]
+    return sorted((match for match in found if match[1]), key=lambda match: -match[0])
 
 
 def _is_json(data: bytes) -> bool:

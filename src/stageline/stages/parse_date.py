@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -84,7 +84,9 @@ class ParseDate(ValueStage):
         if name in _MICROSECONDS:
             return partial(self._from_count, _MICROSECONDS[name])
         parse = java_dates.compile(name, config.locale).parse
-        return partial(parse, zone=self._zone, unclear=config.on_clock_change, year=config.year, now=self._now)
+        read = partial(parse, zone=self._zone, unclear=config.on_clock_change, year=config.year, now=self._now)
+        # Logs and exports have the same time on many lines in a row.
+        return lru_cache(4096)(read)
 
     def _from_iso(self, text: str) -> dt.datetime:
         # Python would read 1700000000000 as a date and a time.

@@ -9,6 +9,7 @@ from stageline.config.catalogue import SHARED_KEYS, entry_of
 from stageline.config.document import Document
 from stageline.core import codec
 from stageline.core.component import Component
+from stageline.core.per_record import PerRecordStage
 from stageline.core.stage import Stage
 from stageline.testing.runner import StageRunner
 
@@ -20,6 +21,9 @@ def check_declarations(component: type[Component]) -> None:
     for holder in (entry["schema"], *entry["schema"].get("$defs", {}).values()):
         properties = holder.get("properties", {})
         missing += [f'a description of "{name}"' for name in properties if not properties[name].get("description")]
+    varies = any("x-per-record" in inner for inner in entry["schema"]["properties"].values())
+    if varies and issubclass(component, Stage) and not issubclass(component, PerRecordStage):
+        missing.append("the base class PerRecordStage, which fills in its per-record properties")
     assert not missing, f"{component.__name__} lacks {', '.join(missing)}"
 
 
