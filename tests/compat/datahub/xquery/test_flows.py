@@ -1,6 +1,8 @@
 """XQuery plugins in real flows: modules, the store, limits and `check`."""
 
 import json
+from contextlib import closing
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -218,3 +220,40 @@ def test_a_module_as_windows_saves_it(hub):
     path = hub.root / FLOW / "content.xqy"
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert instances(hub)["/ann"] == {"text": "é\nx"}
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        "cts:uris()",
+        'for $uri in cts:uris() where $uri != "" return $uri',
+        "let $uris := cts:uris() return $uris",
+        "cts:search(fn:doc(), cts:true-query()) ! xdmp:node-uri(.)",
+        "fn:collection()/*/fn:base-uri()",
+        "plugin:all()",
+    ],
+)
+def test_a_collector_streams(hub, monkeypatch, ids):
+    from stageline.compat.datahub.hub import Hub
+    from stageline.compat.datahub.project import Flow
+
+    hub.store({f"/t{n}": "<team/>" for n in range(1500)}, "teams")
+    path = hub.write(
+        f"{FLOW}/collector.xqy",
+        HEAD
+        + f"declare function plugin:all() {{ cts:uris() }}; declare function plugin:collect($options) as xs:string* {{ {ids} }};",
+    )
+    read = []
+    with closing(Store(hub.root / "hub.db")) as store:
+        for name in ("uris", "documents"):
+            real = getattr(store, name)
+            monkeypatch.setattr(store, name, lambda *given, real=real: (read.append(1) or row for row in real(*given)))
+        monkeypatch.setattr(Hub, "store", store)
+        found = iter(
+            Hub(Flow.at(hub.root / FLOW), hub.root / "hub.db", "staging", "final", MagicMock()).exports(path)[
+                "collect"
+            ]({})
+        )
+        assert next(found) == "/ann"
+        assert 0 < len(read) < 1500
+        assert len(list(found)) == 1501

@@ -118,6 +118,7 @@ let $a as xs:string := () return $a ==> 1:5: XDMP-AS: $a must be xs:string, not 
 "a"/b ==> 1:1: XDMP-NOTANODE: a path needs a node, not xs:string "a"
 <a>t{attribute b {1}}</a> ==> 1:1: XDMP-ATTRSEQ: the attribute b must come before the element's content
 declare function local:f() { local:f() }; local:f() ==> 1:30: XDMP-STACKOVERFLOW: calls or values nest too deeply
+declare variable $a := $a; $a ==> 1:18: XDMP-STACKOVERFLOW: calls or values nest too deeply
 count(1 to 99999999999) ==> 1:9: XDMP-RANGE: a range may have at most 10,000,000 numbers
 try { xdmp:http-get("x") } catch ($e) { "hidden" } ==> 1:7: xdmp:http-get is not supported
 unparsed-text("q.xqy") ==> 1:1: unparsed-text is not supported

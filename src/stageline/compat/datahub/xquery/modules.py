@@ -13,7 +13,7 @@ from stageline.compat.datahub.items import Item
 from stageline.compat.datahub.xquery import names
 from stageline.compat.datahub.xquery.compiler.calls import Body
 from stageline.compat.datahub.xquery.compiler.scope import Frame, Layout, Scope, compiled, streamed
-from stageline.compat.datahub.xquery.errors import Source, XQueryError, located
+from stageline.compat.datahub.xquery.errors import FAULTS, Source, XQueryError, located
 from stageline.compat.datahub.xquery.model.atomics import Items
 from stageline.compat.datahub.xquery.model.function_items import request
 from stageline.compat.datahub.xquery.syntax import tree
@@ -86,7 +86,10 @@ class GlobalVariable:
     def value(self, _: object = None) -> Items:
         state = request()
         if self not in state:
-            state[self] = self._code(new_frame(self._layout))
+            try:
+                state[self] = self._code(new_frame(self._layout))
+            except FAULTS as error:
+                raise located(error, self.module.source, self.declaration.variable.at) from None
         return state[self]  # type: ignore[no-any-return]
 
     def assign(self, value: Items) -> Items:
