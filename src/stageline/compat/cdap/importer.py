@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 from stageline.compat.cdap import macros
@@ -110,7 +111,8 @@ def translate(data: dict[str, Any], stem: str, translation: Translation) -> None
     config.ignore(*_RUN_SETTINGS, "name", "artifact", "__ui__")
     flow = [node for node in nodes if not node.is_control]
     starts = [node for node in flow if node.kind == "source" or all(other.is_control for other in node.before)]
-    for start in starts or [None]:
+    beginnings: list[_Node | None] = [*starts] or [None]
+    for start in beginnings:
         title = f"{name} {start.name}" if start and len(starts) > 1 else name
         draft = translation.draft(title, f'the CDAP pipeline "{name}"', data.get("description"))
         if start:
@@ -119,7 +121,7 @@ def translate(data: dict[str, Any], stem: str, translation: Translation) -> None
             draft.notes.append(f"The original has {len(starts)} sources, and each is a pipeline of its own.")
         if config.ignored:
             draft.notes.append(f"Run settings that have no effect here: {', '.join(config.ignored)}.")
-        if start is next(iter(starts), None):
+        if start is beginnings[0]:
             draft.stages[:0] = _beside_the_flow(draft, [node for node in nodes if node.is_control] + actions, config)
 
 
@@ -144,7 +146,7 @@ def _graph(config: Settings) -> list[_Node]:
     links = [(link.code("from"), link.code("to"), link) for link in config.each("connections")]
     if not links:
         listed = [name for name, node in nodes.items() if node.kind != "sink"]
-        links = [(a, b, Settings({})) for a, b in zip(listed, listed[1:], strict=False) if nodes[b].kind != "source"]
+        links = [(a, b, Settings({})) for a, b in pairwise(listed) if nodes[b].kind != "source"]
         links += [(a, b, Settings({})) for a in listed[-1:] for b in nodes if nodes[b].kind == "sink"]
     for origin, target, link in links:
         if missing := [name for name in (origin, target) if name not in nodes]:
@@ -235,7 +237,8 @@ class _Layout:
         elif sinks:
             body = {key: value for key, value in sinks[0].body.items() if key != "id"}
             stages = [item for item in ways[0] if item.kind == "stage"]
-            self.draft.errors = {"tolerate": "100%", "stages": stages, "sink": Item("sink", body)}
+            self.draft.errors = {"stages": stages, "sink": Item("sink", body)}
+            self.draft.notes.append("Collected errors are dead letters too. `errors.tolerate` lets such a run exit 0.")
 
     def _ids(self, node: _Node) -> Iterator[str]:
         return (item.body.get("id", "source") for item in self._made.get(node, ([], None))[0])

@@ -99,6 +99,16 @@ class Draft:
             part.give_up(reason)
         return part.items
 
+    def keep_placeholders(self) -> None:
+        """Put at the top any placeholder that has no place in the layout, so that `check` always refuses."""
+        placed = {
+            (item.body.get("original"), item.body.get("reason"))
+            for item in _items_in([self.source, self.stages, self.sinks, self.errors])
+        }
+        for part in self.parts:
+            held = [item for item in part.items if item.body["type"] == "placeholder"]
+            self.stages[:0] = [Item("stage", item.body) for item in held if (part.original, part.reason) not in placed]
+
     def lay_out(self, paths: Sequence[Sequence[Item]]) -> None:
         """Set the stages and sinks from every way that records take, each a list of stages that may end in a sink."""
         stages = [[item for item in path if item.kind == "stage"] for path in paths]
@@ -111,7 +121,12 @@ class Draft:
             if path and path[-1].kind == "sink":
                 sink = path[-1]
             elif len(paths) > 1 and own[shared:]:
-                body = {"id": self.ids.take("end"), "type": "file", "path": "/dev/null", "format": "jsonl"}
+                body: dict[str, Any] = {
+                    "id": self.ids.take("end"),
+                    "type": "file",
+                    "path": "/dev/null",
+                    "format": "jsonl",
+                }
                 sink = Item("sink", body, ["These stages ran after the last write, and their output went nowhere."])
             else:
                 continue
@@ -125,10 +140,20 @@ class Draft:
         self.sinks = sinks or None
 
 
+def _items_in(value: Any) -> Iterator[Item]:
+    if isinstance(value, Item):
+        yield value
+        value = value.body
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _items_in(inner)
+
+
 def paths_through(chain: Sequence[Item]) -> list[list[Item]]:
     """For `lay_out`: a chain whose sinks write records as they are at that point, and pass them on."""
     stages: list[Item] = []
     paths = []
+    # A skipped sink goes last, so that it takes no stage away from those that all sinks share.
+    chain = sorted(chain, key=lambda item: item.kind == "sink" and "skip" in item.body)
     for item in chain:
         if item.kind == "sink":
             paths.append([*stages, item])
@@ -190,9 +215,6 @@ class Part(Settings):
 
     def without_passwords(self, value: Any, name: str = "") -> Any:
         """A URL, or settings of any shape, with references in place of their passwords."""
-        if isinstance(value, Live):
-            hidden = self.draft.translation.passwords.in_text(value.text.replace("${", "$\0{"), self.id)
-            return Live(hidden.text.replace("$\0{", "${")) if isinstance(hidden, Live) else value
         return self.draft.translation.passwords.removed(value, self.id, name)
 
     def custom(self, java_class: str, description: Mapping[str, Any] | None = None) -> Skeleton:

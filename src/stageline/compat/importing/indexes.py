@@ -1,13 +1,13 @@
 """Where an imported pipeline indexes and searches: the embedded index, or the Solr that was asked for."""
 
+from typing import Any
 from urllib.parse import quote
 
 from stageline.compat.importing.draft import Part
 from stageline.compat.importing.names import slug
-from stageline.compat.importing.values import Text
 
 
-def index_of(part: Part, collection: str | None, *, other: bool = False) -> dict[str, Text]:
+def index_of(part: Part, collection: str | None, *, other: bool = False) -> dict[str, Any]:
     """`{"index": PATH}` or `{"solr": URL}`. `other` is a collection that is not the pipeline's own."""
     if (solr := part.draft.translation.solr) is None:
         return {"index": f"indexes/{slug(collection)}" if collection else "index"}

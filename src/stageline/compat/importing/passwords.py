@@ -47,16 +47,17 @@ class Passwords:
             self._variables[key] = self._names.take(key[0])
         return Live(f"${{env:{self._variables[key]}}}")
 
-    def in_text(self, text: str, owner: str) -> Text:
+    def in_text(self, given: Text, owner: str) -> Text:
         """A URL or a list of settings, without the passwords in it."""
+        text, as_given = (given.text, Live) if isinstance(given, Live) else (given, str)
         parts: list[Text] = []
         start = 0
         for found in _IN_TEXT.finditer(text):
             group = str(found.lastgroup)
-            if not _REFERENCE.fullmatch(found[group]) and not found[group].startswith("${"):
-                parts += [text[start : found.start(group)], self.reference(f"{owner} password", found[group])]
+            if not found[group].startswith("${"):
+                parts += [as_given(text[start : found.start(group)]), self.reference(f"{owner} password", found[group])]
                 start = found.end(group)
-        return joined(*parts, text[start:])
+        return joined(*parts, as_given(text[start:]))
 
     def removed(self, value: Any, owner: str, name: str = "") -> Any:
         """Settings of any shape, without their passwords."""
@@ -70,4 +71,4 @@ class Passwords:
             return [self.removed(item, owner, name) for item in value]
         if type(value) in (str, int) and value != "" and is_secret(name) and not _REFERENCE.fullmatch(str(value)):
             return self.reference(f"{owner} {name}", str(value))
-        return self.in_text(value, owner) if isinstance(value, str) else value
+        return self.in_text(value, owner) if isinstance(value, str | Live) else value

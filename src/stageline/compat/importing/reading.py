@@ -43,6 +43,8 @@ def translate(paths: Sequence[Path], solr: str | None = None) -> Translation:
             raise UsageError(describe(error)) from None
         except UsageError as error:
             raise UsageError(f"{shown(path)}: {error}") from None
+    for draft in translation.drafts:
+        draft.keep_placeholders()
     return translation
 
 

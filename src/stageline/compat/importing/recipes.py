@@ -1,5 +1,6 @@
 """Stages that several importers make: fields with flat names, and short scripts."""
 
+import re
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -24,3 +25,8 @@ def script_around(body: str, **settings: Any) -> str:
     constants = "".join(f"const {name} = {js(value)};\n" for name, value in settings.items())
     lines = textwrap.indent(textwrap.dedent(body).strip("\n").rstrip(), "  ")
     return f"{constants}\nfunction transform(record, emitter) {{\n{lines}\n}}".lstrip()
+
+
+def literal_pattern(text: str) -> str:
+    """A regular expression for exactly this text, with no more backslashes than it needs."""
+    return re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", text)

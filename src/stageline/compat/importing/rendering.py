@@ -69,7 +69,7 @@ def _node(value: Any, indent: int, spelt_out: bool = False) -> Any:
     return node
 
 
-def _scalar(text: str) -> str:
+def _scalar(text: str) -> Any:
     if text.isprintable():
         return text
     lines = text.rstrip("\n").split("\n")

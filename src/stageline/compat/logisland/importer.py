@@ -46,6 +46,9 @@ def translate(job: dict[str, Any], stem: str, translation: Translation) -> None:
         ]
         draft.source = next(item for item in ends if item.kind == "source")
         first, last = ([item for item in ends if item.kind == kind] for kind in ("stage", "sink"))
+        if chain and chain[0].body.get("others") is not None:
+            # SplitText makes a new record, so the standard fields of the raw one would be made for nothing.
+            first = [item for item in first if item.body["type"] != "logisland_record"]
         draft.lay_out(paths_through([*first, *chain, *last]))
         draft.sinks = draft.sinks or []
     if engine.get("configuration"):

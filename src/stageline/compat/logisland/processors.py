@@ -89,6 +89,8 @@ def _convert_fields_type(part: Part) -> None:
     booleans = [name for name, type_ in types.items() if type_ in ("bool", "boolean")]
     if others := {name: _NUMBER_TYPES.get(type_, "string") for name, type_ in types.items() if name not in booleans}:
         part.stage("convert", fields=others, on_invalid="keep", truncate=True)
+    if doubles := {name: type_ for name, type_ in others.items() if type_ == "double"}:
+        part.stage("convert", fields=doubles, decimal=",", on_invalid="keep")
     for name in booleans:
         # Only the word true is true: 1 and yes are false.
         value = evaluated(f'String({js_member(name)}).toLowerCase() === "true"')
@@ -292,6 +294,7 @@ PROCESSORS: dict[str, Callable[[Part], None]] = {
     "ExpandMapFields": scripts.expand_map_fields,
     "ParseProperties": scripts.parse_properties,
     "ParseBroEvent": scripts.parse_bro_event,
+    "RunPython": scripts.run_python,
     "SplitRecord": scripts.split_record,
     "URLDecoder": scripts.decode_urls,
     "URIDecoder": scripts.decode_urls,

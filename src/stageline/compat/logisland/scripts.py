@@ -1,6 +1,7 @@
 """Logisland's processors that are clearest as a few lines of JavaScript."""
 
 import re
+import textwrap
 
 from stageline.compat.importing.draft import Part
 from stageline.compat.importing.recipes import script_around
@@ -190,3 +191,21 @@ def evaluate_json_path(part: Part) -> None:
             raise Untranslatable(f"the path {path} is more than names and indexes")
         paths[key] = ["".join(groups) for groups in _JSON_STEP.findall(path)]
     part.script("javascript", script_around(body, FIELD=field, PATHS=paths))
+
+
+def run_python(part: Part) -> None:
+    """An inline script, on the same names for records and fields."""
+    if "script.path" in part:
+        raise Untranslatable("its script is a file; write it as a python stage's transform")
+    body = textwrap.indent(textwrap.dedent(part.code("script.code.process")), "    ")
+    sections = [
+        "from stageline.compat.logisland.python_api import Field, FieldType, StandardRecord",
+        part.code("script.code.imports", ""),
+        part.code("script.code.init", ""),
+        f"\ndef process(context, records):\n{body}",
+        "\ndef transform(record, emitter, context):\n"
+        "    for made in process(context, [StandardRecord(record)]) or ():\n"
+        "        emitter.emit(made.finished())",
+    ]
+    part.note("It runs on Python 3, and gets one record at a time. Logisland ran it on Jython 2.")
+    part.script("python", "\n\n".join(section.rstrip() for section in sections if section.strip()))

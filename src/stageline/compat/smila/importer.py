@@ -181,7 +181,7 @@ class _Walk:
     def _choice(self, element: Any) -> list[Item]:
         arms = [element, *children(element, "elseif", "else")]
         sources = [_text_of(_child(arm, "condition")) for arm in arms if name_of(arm) != "else"]
-        conditions = ["false"] * len(sources)
+        conditions = ["false /* write the condition here */"] * len(sources)
         with self.draft.part(element.get("name", ""), "if", {"conditions": sources}) as part:
             translated = [xpath.condition(source) for source in part.raw("conditions")]
             self._read(name for condition in translated for name in condition.variables)

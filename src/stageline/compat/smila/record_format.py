@@ -6,11 +6,13 @@ from typing import Any
 from lxml import etree
 
 from stageline.compat.smila.values import PARSER_OPTIONS, children, map_of, name_of
+from stageline.connectors.decoded import batch_of
 from stageline.connectors.files.feed import Feed
 from stageline.connectors.files.input_file import InputFile
 from stageline.connectors.formats.base import Format, Piece, Reader
 from stageline.core.batch import Batch, Unreadable
 from stageline.core.errors import FatalError
+from stageline.core.records import Meta, Record
 
 ATTACHMENTS = "_attachments"
 """The field for the names of a record's attachments, which is all that the XML has of them."""
@@ -63,26 +65,24 @@ class _SmilaReader(Reader):
 
     def read(self, file: InputFile, content: Any, *, decode: bool) -> Batch:
         parser = etree.XMLParser(huge_tree=True, **PARSER_OPTIONS)
-        records, origins, unreadable = [], [], []
-        for line, text in content:
-            origin = {"path": file.name, "line": line}
-            try:
-                element = etree.fromstring(text, parser)
-                if next(children(element, "A", "Id"), None) is not None:
-                    raise ValueError("this record is in the form of SMILA 0.7, which is not read")
-                record = map_of(element)
-            except (ValueError, RecursionError, etree.XMLSyntaxError) as error:
-                unreadable.append(Unreadable(str(error), text.decode(errors="replace"), origin))
-                continue
-            names = [child.text or "" for child in children(element, "Attachment")]
-            records.append(record | {ATTACHMENTS: names} if names else record)
-            origins.append(origin)
-        batch = Batch.of(records, origins.__getitem__, self.limits)
-        batch.intake = batch.intake._replace(unreadable=[*unreadable, *batch.intake.unreadable])
-        return self.typed(batch)
+        origins = [{"path": file.name, "line": line} for line, _ in content]
+        items = [_record(text, parser, origin) for (_, text), origin in zip(content, origins, strict=True)]
+        return self.typed(batch_of(items, origins.__getitem__, self.limits))
 
     def reread(self, file: InputFile, raw: bytes, line: int) -> Batch:
         return self.read(file, [(line, raw)], decode=False)
+
+
+def _record(text: bytes, parser: Any, origin: Meta) -> Record | Unreadable:
+    try:
+        element = etree.fromstring(text, parser)
+        if next(children(element, "A", "Id"), None) is not None:
+            raise ValueError("this record is in the form of SMILA 0.7, which is not read")
+        record = map_of(element)
+    except (ValueError, RecursionError, etree.XMLSyntaxError) as error:
+        return Unreadable(str(error), text.decode(errors="replace"), origin)
+    names = [child.text or "" for child in children(element, "Attachment")]
+    return record | {ATTACHMENTS: names} if names else record
 
 
 Smila = Format(_SmilaReader, None)

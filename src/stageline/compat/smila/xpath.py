@@ -183,6 +183,8 @@ class _Parser:
     def _path(self, variable: str) -> Value:
         name, _, part = variable.partition(".")
         self.variables.add(name)
+        if part not in ("records", "id", ""):
+            raise Untranslatable(f"it reads ${variable}, a message of another service", "service")
         if part != "records" or not self.tokens.accept("/") or self._element() != "Record":
             raise self.tokens.error("only paths under $VARIABLE.records/rec:Record have a translation")
         if self.tokens.accept("["):

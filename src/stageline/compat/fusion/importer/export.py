@@ -15,7 +15,7 @@ Kind = Literal["index", "query"]
 _SERVICES = frozenset(
     "recommendation item-recommendation user-recommendation rollup-rec-aggr text-tagger query-rules"
     " query-rules-augment-response machine-learning ml-query per-result-vectors-distance fusion-reranking"
-    " response-math-expression signal-formatter lookup-extractor security-trimming experiment-query".split()
+    " response-math-expression signal-formatter security-trimming experiment-query".split()
 )
 """Stage types that read Fusion's signals, rules, models or licensed services."""
 _BOOKKEEPING = ("id", "type", "licensed", "secretSourceStageId", "requiredLicensedCapability", "properties")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from stageline.compat.fusion.importer.app import Scope
 from stageline.compat.importing.draft import Part, rule
-from stageline.compat.importing.recipes import set_flat_fields
+from stageline.compat.importing.recipes import literal_pattern, set_flat_fields
 from stageline.compat.importing.settings import Settings, Untranslatable
 from stageline.compat.importing.values import flat
 
@@ -74,17 +74,13 @@ def _unmapped(part: Part) -> list[_Mapping]:
 def _names_in(mapping: _Mapping) -> list[str]:
     """Patterns, with no groups of their own, for the fields that a rule reads and writes."""
     if mapping.pattern is None:
-        names = [f"(?i:{_literal(mapping.source)})"]
+        names = [f"(?i:{literal_pattern(mapping.source)})"]
     else:
         names = [f"(?:{_CAPTURING.sub(lambda found: '(?:' if found[1] else found[0], mapping.pattern)})"]
     if mapping.op in ("copy", "move"):
         pieces = re.split(r"\$\d", mapping.target) if mapping.pattern else [mapping.target]
-        names.append(".*".join(map(_literal, pieces)))
+        names.append(".*".join(map(literal_pattern, pieces)))
     return names
-
-
-def _literal(text: str) -> str:
-    return re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", text)
 
 
 def _rule(mapping: _Mapping) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from stageline.compat.fusion.importer import parsers
+from stageline.compat.fusion.importer import enrichment, parsers
 from stageline.compat.fusion.importer.app import Scope, Translator, script_of, script_options
 from stageline.compat.fusion.importer.field_mapping import field_mapping
 from stageline.compat.importing.draft import Item, Part, rule
@@ -123,11 +123,10 @@ def _date_parsing(part: Part, scope: Scope) -> None:
 
 
 def _multivalue_resolver(part: Part, scope: Scope) -> None:
-    rules = [
-        {"field": flat(each.text("fieldName")), "op": op}
-        for each in part.each("fieldStrategy")
-        for op in each.choice("resolverStrategy", _STRATEGIES, "default")
-    ]
+    rules = []
+    for each in part.each("fieldStrategy"):
+        field = flat(each.text("fieldName"))
+        rules += [{"field": field, "op": op} for op in each.choice("resolverStrategy", _STRATEGIES, "default")]
     for each in part.each("typeStrategy"):
         if each.text("resolverStrategy", "default").lower() != "default":
             raise Untranslatable("typeStrategy goes by the field types of a Solr schema; name the fields instead")
@@ -187,6 +186,9 @@ INDEX_STAGES: dict[str, Translator] = {
     "include-doc": _include_doc,
     "exclude-doc": _exclude_doc,
     "apollo": _call,
+    "lang-detect": enrichment.detect_language,
+    "lookup-extractor": enrichment.extract_listed,
+    "indexing-rpc": enrichment.call_service,
     "tika-parser": parsers.tika,
     "json-parser": parsers.json,
     "csv-parser": parsers.csv,
