@@ -21,7 +21,7 @@ class TestStoreSink(SinkContract):
 
     def stored(self, folder):
         with closing(Store(folder / "hub.db")) as store:
-            return sorted((document.value() for document in store.documents("staging")), key=lambda r: int(r["id"]))
+            return [document.value() for document in store.documents("staging")]
 
 
 class TestStoreSource(SourceContract):

@@ -38,6 +38,7 @@ create table fields (
     until_sweep integer not null default 0, unique (database, name));
 create table terms (field integer, key, version integer, value, primary key (field, key, version, value)) without rowid;
 create table notes (scope text, key text, value text not null, primary key (scope, key)) without rowid;
+create table newest (database text primary key, version integer not null) without rowid;
 create table syncs (count integer);
 insert into syncs values (0);
 pragma application_id = {_APPLICATION};
@@ -123,6 +124,8 @@ class Store:
             else:
                 rows = [(w.database, w.uri, self._group(w), w.format, _origin_text(w), w.content) for w in run]
                 self._db.executemany(_PUT, rows)
+                sql = "insert or replace into newest select ?, max(version) from documents"
+                self._db.executemany(sql, {row[:1] for row in rows})
         self._db.executemany("insert or replace into notes values (?, ?, ?)", notes)
 
     def sync(self) -> None:
@@ -186,9 +189,13 @@ class Store:
         first = self._db.execute(f"{sql} limit {_PAGE}", [*parameters, after]).fetchall()
         yield from (uri for (uri,) in first)
         if len(first) == _PAGE:
-            # An open cursor would hold this store's own connection to an old snapshot.
-            with closing(self._connect()) as db:
-                yield from (uri for (uri,) in db.execute(sql, [*parameters, first[-1][0]]))
+            yield from self._spooled(sql, [*parameters, first[-1][0]])
+
+    def _spooled(self, sql: str, parameters: list[Any]) -> Iterator[Any]:
+        """One column, by way of a temporary file, so that no lock on the store is held while the caller works."""
+        with closing(self._connect()) as db:
+            db.execute(f"create temp table found as {sql}", parameters)
+            yield from (value for (value,) in db.execute("select * from temp.found order by rowid"))
 
     def documents(
         self, database: str, query: Query = EVERYTHING, after: str = "", limit: int | None = None
@@ -214,10 +221,9 @@ class Store:
         matching = f"select version from documents where {where}"
         sql = f"select distinct value from terms where field = ? and +version in ({matching})"
         parameters.insert(0, self.index(database, field))
-        with closing(self._connect()) as db:
-            for (value,) in db.execute(f"{sql} order by value", parameters):
-                if value != b"null":
-                    yield codec.parse_json(value) if isinstance(value, bytes) else value
+        for value in self._spooled(f"{sql} order by value", parameters):
+            if value != b"null":
+                yield codec.parse_json(value) if isinstance(value, bytes) else value
 
     def databases(self) -> dict[str, int]:
         """The number of documents in each database that has any."""
@@ -237,7 +243,8 @@ class Store:
     def index(self, database: str, field: Field) -> int:
         """Bring a field's index up to date, and give its number."""
         name = codec.to_json([field.kind, field.name, field.attribute])
-        sql = "select id, indexed_to, (select max(version) from documents) from fields where database = ? and name = ?"
+        sql = "select id, indexed_to, version from fields left join newest using (database)"
+        sql += " where database = ? and name = ?"
         while True:
             rows = self._db.execute(sql, (database, name)).fetchall()
             if rows and (rows[0][1] >= (rows[0][2] or 0) or not self._index_more(database, field, *rows[0])):

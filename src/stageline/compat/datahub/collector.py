@@ -62,10 +62,10 @@ class Collector(Source):
             job = codec.encode([str(self.flow.folder), sorted(self.context.params.items())])
             self._spool = folder / f"ids-1-{hashlib.sha256(job).hexdigest()[:16]}.jsonl"
             if position is None:
-                with self._spool.open("wb") as file:
-                    self._collect(file)
-                    file.flush()
-                    os.fsync(file.fileno())
+                with self._spool.open("wb") as fresh:
+                    self._collect(fresh)
+                    fresh.flush()
+                    os.fsync(fresh.fileno())
             elif position[0] == position[1]:
                 return
             elif not self._spool.exists() or self._spool.stat().st_size != position[1]:

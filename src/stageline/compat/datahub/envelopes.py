@@ -46,6 +46,8 @@ def make_envelope(
 
 def unwrapped(value: Item) -> Item:
     """A plugin's result without its document node. `None` is nothing."""
+    if type(value) is dict or value is None:
+        return value
     value = items.single(value)
     return value.root if isinstance(value, DocumentNode) else value
 
@@ -76,6 +78,8 @@ def _json(
 
 
 def _json_attachments(value: Item) -> Item:
+    if value is None or type(value) is dict:
+        return value
     value = unwrapped(value)
     if isinstance(value, list | tuple):
         return [_json_attachments(item) for item in value]
@@ -95,7 +99,7 @@ def instance_json(instance: dict[str, Item], *, javascript: bool = False) -> Any
     if instance.get("$ref") is not None:
         body = instance["$ref"]
     elif javascript:
-        body = {key: member(value) for key, value in instance.items() if key not in _RESERVED}
+        body = {key: member(v) if type(v) is list else v for key, v in instance.items() if key not in _RESERVED}
     else:
         body = {key: member(value) for key, value in instance.items() if is_ncname(key)}
     return {items.string(instance["$type"]): body} if "$type" in instance else body

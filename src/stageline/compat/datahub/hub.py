@@ -85,7 +85,7 @@ class Hub:
         if work.loading:
             transaction.database, transaction.reads = self.destination, None
         else:
-            transaction.documents[self.source, work.id] = work.document and DocumentNode(None, work.id, work.document)
+            transaction.documents[self.source, work.id] = DocumentNode(None, work.id, work.document) if work.document else None
         return transaction
 
     def build_indexes(self) -> None:
@@ -134,7 +134,7 @@ class Hub:
         if key not in transaction.documents:
             stored = self.store.get(*key)
             self._keep_read(Uris((uri,)), lambda: (1, stored.version) if stored else (0, 0))
-            transaction.documents[key] = stored and DocumentNode(None, uri, stored)
+            transaction.documents[key] = DocumentNode(None, uri, stored) if stored else None
         return transaction.documents[key]
 
     def asking(self, query: AnyQuery) -> str:

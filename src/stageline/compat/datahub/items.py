@@ -14,7 +14,7 @@ import datetime as dt
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 from lxml import etree
 
@@ -23,7 +23,7 @@ from stageline.core.errors import RecordError
 from stageline.store.documents import Document, Format, parse_xml
 
 XSD = "http://www.w3.org/2001/XMLSchema#"
-Element = etree._Element
+Element: TypeAlias = etree._Element
 Item = Any
 
 
@@ -109,17 +109,14 @@ class DocumentNode:
 
     def __init__(self, root: Item = None, uri: str | None = None, stored: Document | None = None) -> None:
         self._root, self.uri, self.stored = root, uri, stored
-        if isinstance(root, JsonNode):
-            self._root = JsonNode(root.value, None, self)
 
     @property
     def root(self) -> Item:
         """Its top node."""
         if self._root is None and self.stored is not None:
             self._root = parse(self.stored.format, self.stored.content)
-            if isinstance(self._root, JsonNode):
-                self._root.parent = self
-        return self._root
+        # Kept with a link to this node, a JSON root would make a cycle, and wait for the collector with all its content.
+        return JsonNode(self._root.value, None, self) if type(self._root) is JsonNode else self._root
 
     def to_object(self) -> Any:
         """For Python plugins: JSON as dicts and lists, XML as an lxml element, text as `str` and binary as `bytes`."""
@@ -137,6 +134,7 @@ class Stream:
         return iter(self._produce())
 
 
+_SEQUENCES, _LISTS = (tuple, Stream), (list, tuple, Stream)
 NODES = (Element, DocumentNode, JsonNode, Text, Attribute, bytes)
 
 
@@ -153,14 +151,14 @@ def sequence(value: Item) -> tuple[Item, ...]:
     """The items of a value. An array is one item."""
     if value is None:
         return ()
-    return tuple(value) if isinstance(value, tuple | Stream) else (value,)
+    return tuple(value) if isinstance(value, _SEQUENCES) else (value,)
 
 
 def flatten(value: Item) -> Iterator[Item]:
     """The items of an argument for which JavaScript and Python give an array in place of a sequence."""
     if isinstance(value, JsonNode) and isinstance(value.value, list):
         value = value.value
-    if isinstance(value, list | tuple | Stream):
+    if isinstance(value, _LISTS):
         for item in value:
             yield from flatten(item)
     elif value is not None:
@@ -169,7 +167,7 @@ def flatten(value: Item) -> Iterator[Item]:
 
 def single(value: Item) -> Item:
     """A sequence of one as that item, and the empty one as `None`."""
-    if isinstance(value, tuple | Stream):
+    if isinstance(value, _SEQUENCES):
         items = tuple(value)
         return items[0] if len(items) == 1 else items or None
     return value
@@ -194,6 +192,9 @@ def string(item: Item) -> str:
         return item.hex().upper()
     if isinstance(item, float) and item.is_integer() and abs(item) < 1e15:
         return str(int(item))
+    if isinstance(item, Decimal):
+        text = f"{item:f}" if item else "0"
+        return text.rstrip("0").rstrip(".") if "." in text else text
     if isinstance(item, tuple):
         raise HubError("XDMP-ARGTYPE", f"expected one item, not a sequence of {len(item)}")
     return codec.to_text(to_json(item))
@@ -201,6 +202,8 @@ def string(item: Item) -> str:
 
 def strings(value: Item) -> list[str]:
     """The string values of a sequence or an array."""
+    if value is None or type(value) is str:
+        return [] if value is None else [value]
     return [string(item) for item in flatten(value)]
 
 
@@ -280,6 +283,8 @@ def serialize(item: Item) -> tuple[Format, bytes]:
         if item.stored is not None:
             return item.stored.format, item.stored.content
         item = item.root
+        if type(item) is JsonNode:
+            return "json", codec.plain(codec.encode(item.value))[:-1]
         if isinstance(item, Element):
             return "xml", etree.tostring(item.getroottree() if item.getparent() is None else item, encoding="utf-8")
     if isinstance(item, Element):

@@ -57,7 +57,8 @@ def node_uri(hub: Hub, node: Item) -> Item:
         node = node.parent
     if isinstance(node, Element):
         root = node.getroottree().getroot()
-        node = next((found for found in hub.transaction.documents.values() if found and found.root is root), None)
+        read = (found for found in hub.transaction.documents.values() if found and found.stored)
+        node = next((found for found in read if found.stored and found.stored.format == "xml" and found.root is root), None)
     return document_uri(hub, node)
 
 

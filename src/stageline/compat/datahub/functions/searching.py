@@ -13,8 +13,8 @@ from stageline.store import queries
 from stageline.store.queries import EVERYTHING, And, AnyQuery, Field, Not, Or, Query, Range, Value, Word
 
 _MARKS = {"case": queries.CASE, "diacritic": queries.DIACRITICS, "punctuation": queries.PUNCTUATION}
-_NO_EFFECT = ("unstemmed", "unwildcarded", "filtered", "unfiltered", "unfaceted", "document", "eager", "lazy", "any")
-_NO_EFFECT += ("ascending", "item-order", "concurrent", "checked", "unchecked", "cached", "uncached", "unordered")  # type: ignore[assignment]
+_NO_EFFECT = """unstemmed unwildcarded filtered unfiltered unfaceted document eager lazy any ascending item-order
+concurrent checked unchecked cached uncached unordered""".split()
 _NO_EFFECT_PREFIXES = ("score-", "lang=", "collation=", "type=", "whitespace-")
 
 
@@ -64,7 +64,7 @@ def _scalars(values: Item) -> tuple[Any, ...]:
 
 
 def _any(parts: list[Any]) -> AnyQuery:
-    return parts[0] if len(parts) == 1 else Or(tuple(parts))  # type: ignore[no-any-return]
+    return parts[0] if len(parts) == 1 else Or(tuple(parts))
 
 
 def _fields(kind: Any, names: Item, attributes: Item = "") -> list[Field]:

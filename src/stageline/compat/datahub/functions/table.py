@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from lxml import etree
 
-from stageline.compat.datahub import items
-from stageline.compat.datahub.items import DocumentNode, Element, Item, JsonNode
+from stageline.compat.datahub.envelopes import unwrapped
+from stageline.compat.datahub.items import Element, Item, JsonNode
 
 FUNCTIONS: dict[str, Callable[..., Item]] = {}
 F = TypeVar("F", bound=Callable[..., Item])
@@ -24,9 +24,7 @@ def function(*names: str) -> Callable[[F], F]:
 
 def options_of(value: Item) -> dict[str, Any]:
     """Options given as a map, an object or an `<options>` element. Keys lose their case and hyphens."""
-    value = items.single(value)
-    if isinstance(value, DocumentNode):
-        value = value.root
+    value = unwrapped(value)
     if isinstance(value, JsonNode):
         value = value.value
     if isinstance(value, Element):

@@ -22,6 +22,7 @@ from stageline.store.queries import Field, Query
 
 TAG = "\x01sl"
 _PAGE = 128
+_NESTED = frozenset((dict, list))
 
 
 class Crossing:
@@ -48,15 +49,25 @@ class Crossing:
         self._held[number := next(self._numbers)] = value, document
         return number
 
+    def call(self, name: str, arguments: list[Any]) -> Item:
+        """Call a shared function with arguments from JavaScript."""
+        lifted = self.lift(arguments)
+        try:
+            return FUNCTIONS[name](self._hub, *lifted)
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:
+                raise
+            raise items.HubError("XDMP-ARGCOUNT", f"{name} does not take {len(lifted)} arguments") from None
+
     def lift(self, value: Any) -> Item:
         """A value from JavaScript."""
         if type(value) is list:
-            return [self.lift(item) if type(item) in (dict, list) else item for item in value]
+            return [self.lift(item) if type(item) in _NESTED else item for item in value]
         if type(value) is not dict:
             return value
         match value.get(TAG):
             case None:
-                return {key: self.lift(item) if type(item) in (dict, list) else item for key, item in value.items()}
+                return {key: self.lift(item) if type(item) in _NESTED else item for key, item in value.items()}
             case "envelope":
                 parts, plain = value["parts"], value["plain"]
                 content, headers = parts[:2] if plain else self.lift(parts[:2])
@@ -71,7 +82,7 @@ class Crossing:
             case "sequence":
                 return tuple(item for found in value["items"] for item in items.sequence(self.lift(found)))
             case "call":
-                return FUNCTIONS[value["name"]](self._hub, *self.lift(value["arguments"]))
+                return self.call(value["name"], value["arguments"])
             case "iri":
                 return Iri(value["text"])
             case "typed":

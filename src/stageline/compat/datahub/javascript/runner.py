@@ -9,19 +9,19 @@ from typing import Any
 
 from stageline.compat.datahub import items
 from stageline.compat.datahub.envelopes import Shape
-from stageline.compat.datahub.functions import FUNCTIONS
 from stageline.compat.datahub.functions.documents import isolation
 from stageline.compat.datahub.hub import QUERY_MODE, Hub, Transaction
 from stageline.compat.datahub.in_process import default_content, failure
 from stageline.compat.datahub.items import DocumentNode, Item, JsonNode
 from stageline.compat.datahub.javascript import names
-from stageline.compat.datahub.javascript.crossing import Crossing
+from stageline.compat.datahub.javascript.crossing import TAG, Crossing
 from stageline.compat.datahub.javascript.modules import Modules
 from stageline.compat.datahub.work import Work
 from stageline.core import codec
 from stageline.core.batch import Batch
 from stageline.core.errors import Position, RecordError
 from stageline.core.results import Results
+from stageline.scripting.javascript.host_calls import HostFunction
 from stageline.scripting.javascript.realm import Realm
 from stageline.scripting.script import Script
 
@@ -59,7 +59,7 @@ class JavaScript:
             "standard": names.STANDARD,
             "queryMode": QUERY_MODE,
         }
-        functions = {"hub": self._answer, "module": self._module}
+        functions: dict[str, HostFunction] = {"hub": self._answer, "module": self._module}
         self._realm = Realm(hub.context, self._modules, _DRIVER, settings, timeout=timeout, functions=functions)
 
     def collect(self) -> None:
@@ -106,7 +106,7 @@ class JavaScript:
         transaction = self._hub.transaction
         transaction.updating = True
         for transaction.database, name, arguments in updates:
-            FUNCTIONS[name](self._hub, *self._crossing.lift(arguments))
+            self._crossing.call(name, arguments)
 
     # Calls from JavaScript.
 
@@ -129,7 +129,7 @@ class JavaScript:
             if error.script:
                 self._foreign_place[error.message] = error.script
             if not getattr(error, "catchable", True):
-                return {"\x01sl": "refusal", "text": error.message}
+                return {TAG: "refusal", "text": error.message}
             raise
 
     def _transaction(self, row: int, tokens: list[str]) -> Transaction:
@@ -146,7 +146,11 @@ class JavaScript:
         return self._transactions[tokens[-1]]
 
     def _on_call(self, name: str, arguments: list[Any]) -> Any:
-        return self._crossing.lower(FUNCTIONS[name](self._hub, *self._crossing.lift(arguments)))
+        return self._crossing.lower(self._crossing.call(name, arguments))
+
+    def _on_uri(self, number: int) -> str | None:
+        document = self._crossing.held(number)[1]
+        return document.uri if document else None
 
     def _on_make(self, value: Any) -> Any:
         return self._crossing.lower(self._crossing.lift(value))

@@ -169,6 +169,7 @@ const NATIVE = {
   cts: { doc },
   fn: {
     head,
+    documentUri: (node) => head(node) instanceof Document ? head(node).baseURI : null,
     empty: isEmpty,
     exists: (value) => !isEmpty(value),
     count: (value) =>
@@ -218,6 +219,7 @@ const NATIVE = {
   sem: { triple, iri: cast("anyURI", (value) => new Typed(text(value), null)) },
   xdmp: {
     nodeKind,
+    nodeUri: (node) => isEmpty(node) ? null : Reflect.get(Node.prototype, "baseURI", head(node)),
     defaultPermissions: () => [],
     arrayValues: (array) => Sequence.from(array),
     log: (message, level) =>

@@ -13,7 +13,8 @@ const compiled = new Map();
 const loaded = new Map();
 
 /** @type {Record<string, () => unknown>} The server's libraries, by our names for them. */
-exports.server = {};
+const server = {};
+exports.server = server;
 
 /**
  * @param {string | null} from
@@ -34,21 +35,21 @@ exports.requireFrom = (from) => (/** @type {string} */ specifier) =>
  * @returns {any}
  */
 exports.load = (script) => {
-  let module = loaded.get(script.name);
-  if (module) return module.exports;
-  loaded.set(script.name, module = { exports: {} });
+  let loading = loaded.get(script.name);
+  if (loading) return loading.exports;
+  loaded.set(script.name, loading = { exports: {} });
   try {
-    if (script.server) module.exports = exports.server[script.name]();
-    else if (script.foreign) module.exports = foreign(script.name);
+    if (script.server) loading.exports = server[script.name]();
+    else if (script.foreign) loading.exports = foreign(script.name);
     else {
       if (!compiled.has(script.name)) compiled.set(script.name, scripts.evaluate(script, true));
-      compiled.get(script.name).call(module.exports, module.exports, exports.requireFrom(script.name), module);
+      compiled.get(script.name).call(loading.exports, loading.exports, exports.requireFrom(script.name), loading);
     }
   } catch (error) {
     loaded.delete(script.name);
     throw error;
   }
-  return module.exports;
+  return loading.exports;
 };
 
 /** Have every module run again when it is next required, as it does in each of MarkLogic's requests. */

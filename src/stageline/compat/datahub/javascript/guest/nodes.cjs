@@ -71,8 +71,9 @@ class Node {
 
   /** @returns {string | null} */
   get baseURI() {
-    const { parent, uri } = innerOf(this);
-    return parent ? parent.baseURI : uri ?? null;
+    const { parent, uri, number, kind } = innerOf(this);
+    if (number !== undefined && kind !== "document") return crossing.ask("uri", number);
+    return parent ? Reflect.get(Node.prototype, "baseURI", parent) : uri ?? null;
   }
 
   /**
@@ -163,6 +164,7 @@ class XMLNode extends Node {
     return stringOf(this);
   }
 
+  /** @returns {string | null} */
   get nodeValue() {
     return this instanceof Element ? null : stringOf(this);
   }
@@ -223,8 +225,7 @@ class ArrayNode extends Node {
   }
 }
 
-/** An object's or an array's members, as read-only properties that are nodes themselves. */
-/** @type {ProxyHandler<any>} */
+/** @type {ProxyHandler<any>} An object's or an array's members, as read-only properties that are nodes themselves. */
 const members = {
   get(target, key, node) {
     const inner = target[INNER];

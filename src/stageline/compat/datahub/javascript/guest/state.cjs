@@ -39,6 +39,8 @@ exports.parseExact = (text) => {
   if (memory) {
     state.memory ??= { byPath: new Map(), byView: new Map(), line: "{}" };
     for (const [view, seen] of memory.byView) {
+      // A number such as 1 turns up for many reasons, so it is taken for the stored one only under the same name.
+      for (const each of seen) each.telling = String(view).length > 15;
       state.memory.byView.set(view, [...seen, ...state.memory.byView.get(view) ?? []].slice(0, 8));
     }
   }
