@@ -1,5 +1,7 @@
 import datetime as dt
+import multiprocessing
 import shutil
+import signal
 import threading
 from contextlib import closing, contextmanager
 
@@ -151,6 +153,27 @@ def test_a_second_writer_waits_and_then_says_who_holds_the_index(index):
         (committer := threading.Timer(0.2, holder.commit)).start()
         index.add([{"id": "second"}])
         committer.join()
+    assert sorted(index.ids()) == ["first", "second"]
+
+
+def test_another_programs_writer_is_waited_for_too(index, p):
+    index.add([])
+    index.sink["lock_timeout"] = 0.1
+    with folder.open_index(p.root / "ix").writer(), pytest.raises(FatalError, match="written by another program"):
+        index.add([{"id": "refused"}])
+
+
+def test_a_worker_forked_during_a_write_does_not_keep_the_index_locked(index):
+    index.add([])
+    index.sink["lock_timeout"] = 5
+    with writing({"id": "first"}) as holder:
+        (worker := multiprocessing.get_context("fork").Process(target=signal.pause)).start()
+        try:
+            holder.commit()
+            index.add([{"id": "second"}])
+        finally:
+            worker.kill()
+            worker.join()
     assert sorted(index.ids()) == ["first", "second"]
 
 

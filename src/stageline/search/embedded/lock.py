@@ -11,6 +11,8 @@ from stageline.core.errors import FatalError
 from stageline.core.lifeline import close_private, keep_private
 from stageline.core.properties import shown
 
+_OURS, _TANTIVYS = ".writer.lock", ".tantivy-writer.lock"
+
 
 class WriteLock:
     """Writers pass a turnstile first, so that one who commits and comes straight back queues behind one who waits."""
@@ -24,19 +26,25 @@ class WriteLock:
         started = time.monotonic()
         turnstile = self._take(".turnstile.lock", started)
         try:
-            self._held = self._take(".writer.lock", started)
+            held = self._take(_OURS, started)
+            try:
+                os.ftruncate(held, 0)
+                close_private(self._take(_TANTIVYS, started))
+            except BaseException:
+                close_private(held)
+                raise
         finally:
             close_private(turnstile)
         where = f"process {os.getpid()} on {os.uname().nodename}"
         who = f'sink "{self._context.id}" of a pipeline in {self._context.environment.folder} ({where})'
-        os.ftruncate(self._held, 0)
-        os.write(self._held, who.encode(errors="replace"))
-        # A worker that was forked during an earlier write has a copy of tantivy's own lock, and never uses it.
-        (self._path / ".tantivy-writer.lock").unlink(missing_ok=True)
+        self._held = held
+        os.write(held, who.encode(errors="replace"))
 
     def release(self) -> None:
         """Let go, if it is held."""
         if self._held is not None:
+            # A worker that was forked meanwhile has a copy of tantivy's own lock, which it never uses or lets go.
+            (self._path / _TANTIVYS).unlink(missing_ok=True)
             close_private(self._held)
             self._held = None
 
@@ -60,5 +68,5 @@ class WriteLock:
             raise
 
     def _holder(self) -> str:
-        who = (self._path / ".writer.lock").read_text(errors="replace")
-        return f"the index at {shown(self._path)} is being written by {who or 'another process'}"
+        who = (self._path / _OURS).read_text(errors="replace")
+        return f"the index at {shown(self._path)} is being written by {who or 'another program'}"
