@@ -76,6 +76,7 @@ let $d := document { object-node { "a": object-node { "b": array-node { 1, 1, 2 
 let $o := object-node { "n": 1, "t": true(), "z": null-node {} } return ($o/n instance of number-node(), $o/t = true(), count($o/z), count(data($o/z)), $o instance of object-node()) ==> true|true|1|0|true
 let $o := object-node { "a": array-node { object-node { "v": 1 }, object-node { "v": 2 } } } return (reverse($o/a)/v, $o/a[v = 2]/v, count($o//v/..)) ==> 1|2|2|2
 let $a := <a xmlns:p="urn:p" b="1"/> return (element c { $a/namespace::*, $a/@* }, $a/namespace::p/(name(), string())) ==> <c xmlns:p="urn:p" b="1"/>|p|urn:p
+declare namespace z = "urn:z"; element c { <a xmlns:p="urn:p" p:q="1" xml:lang="en"/>/@*, attribute z:k { 2 } } ==> <c xmlns:p="urn:p" xmlns:z="urn:z" p:q="1" xml:lang="en" z:k="2"/>
 binary { "0aFF" } instance of binary(), string(binary { "0aFF" }) ==> true|0AFF
 """)
 def test_nodes(evaluate, query, expected):

@@ -38,9 +38,21 @@ def _declaring(name: str, prefix: str) -> Prefixes:
     return {prefix or None: namespace} if namespace and prefix != "xml" else {}
 
 
-def _with_namespaces(element: Element, value: Items) -> Element:
-    """lxml takes an element's declarations only when it is made, so namespace nodes in its content remake it."""
-    declared = {item.name or None: item.value for item in value if type(item) is Namespace}
+def _with_namespaces(element: Element, value: Items, scope: Scope) -> Element:
+    """Declare the namespace nodes in an element's content, and the prefixes of the attributes there.
+
+    lxml takes an element's declarations only when it is made, so this may give a new element in its place.
+    """
+    declared: Prefixes = {}
+    for item in value:
+        if type(item) is Namespace:
+            declared[item.name or None] = item.value
+        elif type(item) is Attribute and item.name[0] == "{":
+            known = scope.prefixes if item.parent is None else item.parent.nsmap
+            namespace = names.split(item.name)[0]
+            prefix = next((prefix for prefix, found in known.items() if prefix and found == namespace), None)
+            if prefix and prefix not in element.nsmap:
+                declared |= _declaring(item.name, prefix)
     if not declared:
         return element
     twin = etree.Element(element.tag, element.attrib, element.nsmap | declared)
@@ -110,7 +122,7 @@ def _content(part: str | tree.Expr, scope: Scope, default: str) -> Callable[[Fra
     def add_value(frame: Frame, element: Element) -> Element:
         value = code(frame)
         if value and isinstance(value[0], Attribute):
-            element = _with_namespaces(element, value)
+            element = _with_namespaces(element, value, scope)
         building.fill(element, value, fresh)
         return element
 
@@ -165,7 +177,7 @@ def _computed(expr: tree.Constructor, scope: Scope) -> Code:
     content, locate, fresh = compiled(expr.content, scope), scope.locator(expr.at), _is_fresh(expr.content)
 
     def element(name: QName, value: Items) -> Element:
-        node = _with_namespaces(etree.Element(name.text, None, _declaring(name.text, name.prefix)), value)
+        node = _with_namespaces(etree.Element(name.text, None, _declaring(name.text, name.prefix)), value, scope)
         building.fill(node, value, fresh)
         return node
 
