@@ -13,14 +13,14 @@ from stageline.core.errors import InvalidPipeline
 
 def command(
     pipelines: Annotated[
-        list[Path], typer.Argument(metavar="PIPELINE...", help="Pipeline files, scripts or flow folders.")
+        list[Path], typer.Argument(metavar="PIPELINE...", help="Pipeline files, scripts, or folders of flows.")
     ],
     param: options.Params = None,
     as_json: options.Json = False,
 ) -> None:
     """Report every problem in pipelines and their scripts, reading no records and opening no connection."""
     status = 0
-    for pipeline in pipelines:
+    for pipeline in [each for path in pipelines for each in _flows_in(path) or [path]]:
         try:
             problems, valid = load(pipeline, options.overrides(param), thorough=True).problems, True
         except InvalidPipeline as error:
@@ -40,3 +40,12 @@ def command(
                 }
             )
     raise typer.Exit(status)
+
+
+def _flows_in(path: Path) -> list[Path]:
+    """A Data Hub project's folder stands for all of its flows."""
+    if not path.is_dir():
+        return []
+    from stageline.compat.datahub.project import find_flows
+
+    return [flow.folder for flow in find_flows(path)]
