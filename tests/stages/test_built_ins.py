@@ -31,6 +31,8 @@ def moment(*parts):
 
 # fmt: off
 GIVES = [
+    ("make_id", {"method": "join", "fields": ["a", "b"]}, {"a": "x:y", "b": 1}, {"a": "x:y", "b": 1, "id": "x%3Ay:1"}),
+    ("set_fields", {"fields": {1: "{{ 2 }}"}}, {}, {"1": 2}),
     ("set_fields", {"fields": {"a": "{{ record.b }}", "b": "{{ record.a }}"}}, {"a": 1, "b": Decimal("2.50")}, {"a": Decimal("2.50"), "b": 1}),
     ("set_fields", {"fields": {"a": {"b": ["{{ 1 + 1 }}", "x{{ record.no }}"]}}}, {}, {"a": {"b": [2, "x"]}}),
     ("add_values", {"field": "a", "values": 1, "parameter_names": {"field": "to"}}, {"_parameters": {"to": "b", "field": "c"}}, {"_parameters": {"to": "b", "field": "c"}, "b": [1]}),
@@ -79,6 +81,10 @@ GIVES = [
 ]
 
 FAILS = [
+    ("convert", {"fields": {"a": "timestamp"}}, {"a": 1700000000}, "use parse_date"),
+    ("html_to_text", {"field": "a"}, {"a": "<div>" * 200_000}, "nests more than"),
+    ("parse_xml", {"field": "a"}, {"a": '<!DOCTYPE r [<!ENTITY a0 "xxxxxxxxxx">' + "".join(f'<!ENTITY a{n + 1} "{f"&a{n};" * 10}">' for n in range(6)) + "]><r>&a6;</r>"}, "amplification"),
+    ("validate", {"schema": {"properties": {"a": {"pattern": "^\\${1}"}}}}, {"a": "a"}, "does not match"),
     ("set_fields", {"fields": {"b": 1, "c": "{{ record.x.y }}"}}, {"a": 1}, "{{ record.x.y }}: TypeError"),
     ("set_fields", {"fields": {"b": 1, "c": "{{ record.a / 0 }}"}}, {"a": 1}, "Infinity"),
     ("set_fields", {"fields": {"b": 1, "a.c": 2}}, {"a": 1}, '"a" is not an object'),

@@ -1,9 +1,13 @@
 """What every reader of HTML and XML needs: the lines that a reader sees, and a parser that loads nothing."""
 
+import re
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
+from stageline.core.errors import RecordError
+
 if TYPE_CHECKING:
-    from selectolax.lexbor import LexborHTMLParser
+    from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 BREAK = "\u2029"
 _BLOCKS = (
@@ -11,17 +15,43 @@ _BLOCKS = (
     "h1 h2 h3 h4 h5 h6 header hr legend li main nav ol option p pre section summary table title tr ul"
 )
 _GAPS = dict.fromkeys(_BLOCKS.split(), BREAK) | dict.fromkeys(("td", "th", "button", "label"), " ")
+_DEEPEST = 10_000
+_NEED_NO_END = (
+    "area|base|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|param|source|tbody|td|th|tr|track|wbr|a|font"
+)
+_nesting_tags = re.compile(rf"<(/?)(?!(?:{_NEED_NO_END})\b)[a-z][^<>]*+(?<!/)>", re.IGNORECASE).findall
+
+
+def refuse_deep(html: str | bytes) -> None:
+    """Raise `RecordError` for HTML that nests so deeply that parsing it would take quadratic time."""
+    text = html if isinstance(html, str) else html.decode("latin-1")
+    if text.count("<") > _DEEPEST:
+        depths = accumulate((-1 if slash else 1 for slash in _nesting_tags(text)), lambda a, b: max(a + b, 0))
+        if max(depths, default=0) > _DEEPEST:
+            raise RecordError(f"the HTML nests more than {_DEEPEST:,} elements deep")
 
 
 def mark_blocks(page: "LexborHTMLParser") -> None:
     """Put `BREAK` where a browser starts a new line, and a space between cells."""
     marked = [(node, tag) for node in (page.root.traverse() if page.root else ()) if (tag := node.tag) in _GAPS]
+    for block in outermost([node for node, tag in marked if tag == "pre"]):
+        for inner in [inner for inner in block.traverse(include_text=True) if inner.is_text_node]:
+            inner.replace_with((inner.text_content or "").replace("\n", BREAK))
     for node, tag in marked:
-        for inner in list(node.traverse(include_text=True)) if tag == "pre" else ():
-            if inner.is_text_node and "\n" in (text := inner.text_content or ""):
-                inner.replace_with(text.replace("\n", BREAK))
         node.insert_before(_GAPS[tag or ""])
         node.insert_after(_GAPS[tag or ""])
+
+
+def outermost(nodes: list["LexborNode"]) -> list["LexborNode"]:
+    """Of nodes in document order, those that are not inside another."""
+    if len(nodes) < 2:
+        return nodes
+    kept, covered = [], set[int]()
+    for node in nodes:
+        if node.mem_id not in covered:
+            kept.append(node)
+            covered.update(inner.mem_id for inner in node.traverse())
+    return kept
 
 
 def lines_of(marked: str) -> list[str]:
@@ -34,4 +64,4 @@ def xml_parser(encoding: str | None = None) -> Any:
     from lxml import etree
 
     options = {"resolve_entities": "internal", "no_network": True, "remove_comments": True, "remove_pis": True}
-    return etree.XMLParser(encoding=encoding, **options)
+    return etree.XMLParser(encoding=encoding, huge_tree=True, **options)

@@ -89,7 +89,7 @@ class Filler:
             rows = zip(*(inner.fill(batch, results) for inner in self._inner), strict=True)
             if isinstance(self._value, list):
                 return list(map(list, rows))
-            return list(map(dict, map(zip, repeat(tuple(self._value)), rows)))
+            return list(map(dict, map(zip, repeat(tuple(map(str, self._value))), rows)))
         if not self._evaluators:
             return [self._value] * len(batch)
         columns = [self._evaluated(n, batch, results) for n in range(len(self._evaluators))]

@@ -23,7 +23,10 @@ from stageline.core.stage import Stage, StageConfig
 
 
 def _type_named(name: str) -> Type:
-    return parse_schema({"the field": name}).record.fields["the field"]
+    try:
+        return parse_schema({"value": name}).record.fields["value"]
+    except ValueError as error:
+        raise ValueError(str(error).removeprefix('field "value": ')) from None
 
 
 class _Conversion:
@@ -48,6 +51,8 @@ class _Conversion:
                 value = math.trunc(value) if type(value) in (float, Decimal) else value
             if type(value) is str:
                 return self._read(value)
+            if self._kind.startswith(("date", "time", "local")) and type(value) in (int, float, Decimal):
+                raise Mismatch("is a number with no unit; use parse_date, with epoch_seconds or epoch_millis")
             if self._kind == "boolean" and value in (0, 1):
                 return bool(value)
             return self._fit(int(value) if type(value) is bool else value)

@@ -9,7 +9,7 @@ from stageline.core import component
 from stageline.core.columns import Store, quoted, values_of, write_found
 from stageline.core.declarations import Name
 from stageline.core.errors import RecordError
-from stageline.core.markup import lines_of, mark_blocks
+from stageline.core.markup import lines_of, mark_blocks, outermost, refuse_deep
 from stageline.core.per_record import PerRecord, PerRecordConfig
 from stageline.core.records import FieldPath, Record
 from stageline.core.value_stage import ValueConfig, ValueStage
@@ -65,6 +65,7 @@ class HtmlToText(ValueStage):
     def change(self, value: Any) -> tuple[str, list[list[str]]]:
         if type(value) not in (str, bytes):
             raise RecordError(f"{quoted(value)} is not text")
+        refuse_deep(value)
         config = self.config
         page = LexborHTMLParser(value.removeprefix("\ufeff") if type(value) is str else value, encoding=True)
         if type(value) is bytes and "\ufffd" in (page.html or "") and "\ufffd".encode() not in value:
@@ -73,7 +74,7 @@ class HtmlToText(ValueStage):
         found = [_taken(page.css(rule.selector), rule.attribute) for rule in config.rules]
         for node in reversed(page.css(",".join(config.remove))) if config.remove else ():
             node.decompose(recursive=False)
-        return "\n".join(filter(None, map(_text, _outermost(page.css(config.selector))))), found
+        return "\n".join(filter(None, map(_text, outermost(page.css(config.selector))))), found
 
     def store(self) -> Store:
         write_text, rules = super().store(), [(FieldPath(rule.target), rule.all) for rule in self.config.rules]
@@ -91,18 +92,6 @@ def _taken(nodes: list[LexborNode], attribute: str | None) -> list[str]:
     if attribute is None:
         return list(map(_text, nodes))
     return [node.attributes[attribute] or "" for node in nodes if attribute in node.attributes]
-
-
-def _outermost(nodes: list[LexborNode]) -> list[LexborNode]:
-    """Those that are not inside another, whose text would come twice."""
-    if len(nodes) < 2:
-        return nodes
-    kept, covered = [], set[int]()
-    for node in nodes:
-        if node.mem_id not in covered:
-            kept.append(node)
-            covered.update(inner.mem_id for inner in node.traverse())
-    return kept
 
 
 def _text(node: LexborNode) -> str:

@@ -21,9 +21,9 @@ class MakeId(Stage):
 
     tags = ("fields", "id", "hash")
     example = """
-        stage: {method: join, fields: [shop, sku], prefix: "item:"}
+        stage: {method: join, fields: [shop, sku], prefix: item-}
         input: [{shop: leeds, sku: 42}]
-        output: [{shop: leeds, sku: 42, id: "item:leeds-42"}]
+        output: [{shop: leeds, sku: 42, id: "item-leeds:42"}]
     """
     mutates = "on_success"
 
@@ -47,8 +47,8 @@ class MakeId(Stage):
         )
         separator: str | None = Field(
             None,
-            description="What joins the values. By default `join` uses `-`, and a digest is of their JSON, "
-            "in which different values cannot run together.",
+            description="What joins the values, as they are. By default different values cannot run together: "
+            "`join` uses `:` and percent-encodes any inside them, and a digest is of their JSON.",
         )
         on_missing: Annotated[
             Literal["fail", "skip"], Meanings(fail="Fail the record.", skip="Make the id from the other fields.")
@@ -88,7 +88,9 @@ class MakeId(Stage):
             content = canonical(rest)
         elif config.method == "join" or config.separator is not None:
             texts = [codec.to_text(item) for value in values for item in values_of(value)]
-            text = ("-" if config.separator is None else config.separator).join(texts)
+            if config.separator is None and len(values) + len(texts) > 2:
+                texts = [text.replace("%", "%25").replace(":", "%3A") for text in texts]
+            text = (":" if config.separator is None else config.separator).join(texts)
             if config.method == "join":
                 return text
             content = text.encode()

@@ -42,9 +42,11 @@ class SetFields(PerRecordStage):
         # With `keep`, or with one expression for all the fields, each record is taken alone.
         self._by_column = isinstance(fields, dict) and self.config.on_conflict == "overwrite"
         self._columns = (
-            [(FieldPath(name), Filler(value, context)) for name, value in fields.items()] if self._by_column else []
+            [(FieldPath(str(name)), Filler(value, context)) for name, value in fields.items()]
+            if self._by_column
+            else []
         )
-        writes_cannot_fail = isinstance(fields, dict) and not any("." in name for name in fields)
+        writes_cannot_fail = isinstance(fields, dict) and not any("." in str(name) for name in fields)
         self.mutates = "on_success" if writes_cannot_fail else "top_level"
 
     def process_batch(self, batch: Batch, results: Results) -> None:

@@ -2,7 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,7 @@ from stageline.core.columns import values_of
 from stageline.core.context import Context
 from stageline.core.declarations import Name
 from stageline.core.errors import UsageError, describe
-from stageline.core.properties import LocalPath
+from stageline.core.properties import LocalPath, Verbatim
 from stageline.core.records import FieldPath
 from stageline.core.results import Results
 from stageline.core.stage import Stage, StageConfig
@@ -39,7 +39,7 @@ class Validate(Stage):
     mutates = "nothing"
 
     class Config(StageConfig):
-        schema_: dict[str, Any] | None = Field(
+        schema_: Annotated[dict[str, Any] | None, Verbatim()] = Field(
             None, alias="schema", description="The JSON Schema. Its `$schema` names the draft; the default is 2020-12."
         )
         file: LocalPath | None = Field(None, description="In place of `schema`: a JSON file that holds it.")
