@@ -44,7 +44,13 @@ def load(p, records):
 def test_every_format_comes_back_as_it_went_in(p):
     assert load(p, DOCUMENTS).written == 4
     assert [json.loads(line) for line in p.cli("store", "export").stdout.splitlines()] == DOCUMENTS
-    p.write("p.yaml", {"source": {"type": "store", "path": "hub.db", "where": {"k": "Ann"}}, "sinks": [{"type": "file", "path": "out.jsonl"}]})
+    p.write(
+        "p.yaml",
+        {
+            "source": {"type": "store", "path": "hub.db", "where": {"k": "Ann"}},
+            "sinks": [{"type": "file", "path": "out.jsonl"}],
+        },
+    )
     p.run()
     assert p.read() == DOCUMENTS[:1]
     assert p.cli("store", "list", "--database", "final", "--directory", "/c").stdout == "/c/d.txt\n"

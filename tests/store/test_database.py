@@ -48,7 +48,7 @@ def store(tmp_path):
         (Value(NAME, ("josè",)), ""),
         (Value(NAME, ("o neil",)), "/c"),
         (Value(NAME, ("o-neil",)), ""),
-        (Value(NAME, tuple(map(str, range(1200))) + ("x",)), "/a/b/2"),
+        (Value(NAME, (*map(str, range(1200)), "x")), "/a/b/2"),
         (Value(Field("property", "n"), (1,)), "/a/1"),
         (Value(Field("property", "n"), ("1",)), "/a/b/2"),
         (Value(Field("property", "n"), (True,)), "/c"),

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ Condition = tuple[str, list[Any]]
 Scalar = str | int | float | bool | None
 CASE, DIACRITICS, PUNCTUATION = 1, 2, 4
 _WORDS, _TOKENS = re.compile(r"[^\W_]+"), re.compile(r"[^\W_]+|\S")
+_MARK = re.compile(r"[^\w\s]|_")
 _LAST = "\U0010ffff"
 
 
@@ -135,12 +137,9 @@ class Value(Query, frozen=True):
         number = field_id(self.field)
         selects, parameters = [], list[Any]()
         for value in self.values:
-            select = "select version from terms where field = ? and key = ?"
-            parameters += number, key_of(value)
-            if isinstance(value, str) and (heeded := (self.heeds | _marks_of(value)) & ~self.ignores):
-                select += " and (value = ? or fold(value, ?) = ?)"
-                parameters += value, heeded, fold(value, heeded)
+            select, own = _equal_to(value, self.heeds, self.ignores)
             selects.append(select)
+            parameters += number, *own
         groups = [" union all ".join(selects[start : start + 400]) for start in range(0, len(selects), 400)]
         return " or ".join(f"version in ({group})" for group in groups) or "0", parameters
 
@@ -186,6 +185,14 @@ def _joined(operator: str, empty: str, parts: list[Condition]) -> Condition:
     return sql, [parameter for _, parameters in parts for parameter in parameters]
 
 
+@lru_cache(256, typed=True)
+def _equal_to(value: Scalar, heeds: int, ignores: int) -> Condition:
+    select = "select version from terms where field = ? and key = ?"
+    if isinstance(value, str) and (heeded := (heeds | _marks_of(value)) & ~ignores):
+        return f"{select} and (value = ? or fold(value, ?) = ?)", [fold(value), value, heeded, fold(value, heeded)]
+    return select, [key_of(value)]
+
+
 def _without_diacritics(text: str) -> str:
     if text.isascii():
         return text
@@ -194,7 +201,7 @@ def _without_diacritics(text: str) -> str:
 
 def _marks_of(text: str) -> int:
     has_diacritics = _without_diacritics(text) != unicodedata.normalize("NFD", text)
-    has_punctuation = fold(text, PUNCTUATION) != fold(text)
+    has_punctuation = _MARK.search(_without_diacritics(text)) is not None
     return CASE * (text != text.lower()) | DIACRITICS * has_diacritics | PUNCTUATION * has_punctuation
 
 

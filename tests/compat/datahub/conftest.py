@@ -42,7 +42,13 @@ class DataHub(Observer):
             store.apply(
                 Write("staging", uri, "xml", value.encode(), [collection])
                 if isinstance(value, str)
-                else Write("staging", uri, "json", value and (value if isinstance(value, bytes) else json.dumps(value).encode()), [collection])
+                else Write(
+                    "staging",
+                    uri,
+                    "json",
+                    value and (value if isinstance(value, bytes) else json.dumps(value).encode()),
+                    [collection],
+                )
                 for uri, value in documents.items()
             )
 

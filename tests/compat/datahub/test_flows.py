@@ -29,7 +29,9 @@ def test_every_queued_writer_runs_with_its_own_options(hub):
     assert hub.stored() == {f"/new{uri}{name}": {"seen": [uri]} for uri in TWO for name in "xy"}
 
 
-@pytest.mark.parametrize("fault, message", [("throw new Error('no')", "Error: no"), ("xdmp.documentInsert(id, {})", "CONFLICTING")])
+@pytest.mark.parametrize(
+    "fault, message", [("throw new Error('no')", "Error: no"), ("xdmp.documentInsert(id, {})", "CONFLICTING")]
+)
 def test_a_documents_writes_commit_together_or_not_at_all(hub, fault, message):
     hub.stage(TWO)
     hub.flow(writer=f"xdmp.documentInsert(id, envelope); xdmp.documentInsert(id + 2, {{}}); if (id == '/b') {fault};")
@@ -75,7 +77,9 @@ def test_a_failure_names_id_plugin_and_line_and_can_be_replayed(p, hub):
     p.cli("flow", "run", hub.HARMONIZE, "--store", "hub.db", "--option", "by=${me}", status=3)
     letter = json.loads(p.cli("errors", hub.HARMONIZE, "--json").stdout)
     assert (letter["record"], letter["script"]["line"]) == ({"id": "/b"}, 2)
-    assert letter["script"]["path"].endswith("headers.sjs") and letter["message"].startswith("headers plugin: TypeError")
+    assert letter["script"]["path"].endswith("headers.sjs") and letter["message"].startswith(
+        "headers plugin: TypeError"
+    )
     hub.flow(headers="return {by: options.by};")
     p.cli("replay", hub.HARMONIZE)
     assert hub.stored()["/b"]["envelope"]["headers"] == {"by": "${me}"}
@@ -155,18 +159,31 @@ def test_plugins_for_the_content_envelope_never_store_nothing(p, hub, data_forma
     assert hub.run().failed == 1 and "--envelope content" in hub.messages[0]
     hub.load(envelope="content")
     assert hub.run(envelope="content").failed == 0
-    assert hub.stored()[f"/{name}"] == {
-        "json": {"headers": [], "triples": [], "content": {"n": 1}},
-        "xml": '<envelope xmlns="http://marklogic.com/data-hub/envelope"><headers></headers><triples></triples><content><n xmlns="">1</n></content></envelope>',
-    }[data_format]
+    assert (
+        hub.stored()[f"/{name}"]
+        == {
+            "json": {"headers": [], "triples": [], "content": {"n": 1}},
+            "xml": '<envelope xmlns="http://marklogic.com/data-hub/envelope"><headers></headers><triples></triples><content><n xmlns="">1</n></content></envelope>',
+        }[data_format]
+    )
 
 
 def test_check_names_what_is_unsupported(p, hub):
-    hub.flow(content="\nreturn require('/lib/x').f(xdmp.httpGet('a'));", headers="return require('/MarkLogic/search.sjs');")
-    p.write("src/main/ml-modules/root/lib/x.sjs", "const j = require('/MarkLogic/json/json.xqy');\n\nexports.f = () => j.nope();")
+    hub.flow(
+        content="\nreturn require('/lib/x').f(xdmp.httpGet('a'));", headers="return require('/MarkLogic/search.sjs');"
+    )
+    p.write(
+        "src/main/ml-modules/root/lib/x.sjs",
+        "const j = require('/MarkLogic/json/json.xqy');\n\nexports.f = () => j.nope();",
+    )
     p.write(f"{hub.HARMONIZE}/triples.py", "from datahub import sem\nsem.sparql('')")
     problems = "\n".join(p.problems(hub.HARMONIZE))
-    for expected in ("content.sjs:2:28: xdmp.httpGet is not", "x.sjs:3:19: json.nope is not", "triples.py:2:1: sem.sparql is not", 'library "/MarkLogic/search.sjs" is not'):
+    for expected in (
+        "content.sjs:2:28: xdmp.httpGet is not",
+        "x.sjs:3:19: json.nope is not",
+        "triples.py:2:1: sem.sparql is not",
+        'library "/MarkLogic/search.sjs" is not',
+    ):
         assert expected in problems
 
 
@@ -197,6 +214,8 @@ def test_the_starters_agree_in_every_language(p, hub, data_format):
     for language in ("sjs", "xqy", "py"):
         command("Person", p.root / language, language, data_format)
         hub.run(f"{language}/{hub.INPUT}", input=f"{language}/input", store="hub.db", replace=True)
-        assert hub.run(f"{language}/plugins/entities/Person/harmonize/Harmonize", store="hub.db").written == 1, hub.messages
+        assert hub.run(f"{language}/plugins/entities/Person/harmonize/Harmonize", store="hub.db").written == 1, (
+            hub.messages
+        )
         results.append(hub.stored())
     assert results[0] == results[1] == results[2] and "Ada Lovelace" in str(results[0])

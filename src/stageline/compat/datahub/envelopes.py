@@ -52,6 +52,19 @@ def unwrapped(value: Item) -> Item:
     return value.root if isinstance(value, DocumentNode) else value
 
 
+def content_of(document: DocumentNode | None) -> Item:
+    """What an envelope of any shape wraps, or else the whole document."""
+    root = document and document.root
+    if isinstance(root, JsonNode) and isinstance(root.value, dict):
+        wrapped = root.value.get("envelope")
+        body = wrapped if isinstance(wrapped, dict) else root.value if "headers" in root.value else {}
+        return next((JsonNode(body[key]) for key in ("instance", "content") if key in body), root)
+    if isinstance(root, Element) and root.tag.endswith("}envelope"):
+        holder = next(root.iterchildren("{*}instance", "{*}content"), None)
+        return root if holder is None else tuple(holder) or holder.text
+    return root
+
+
 def _is_instance(value: Item) -> bool:
     return isinstance(value, dict) and "$type" in value
 

@@ -23,7 +23,7 @@ from stageline.core.context import Context
 from stageline.core.errors import RecordError
 from stageline.store.database import Store
 from stageline.store.documents import Write
-from stageline.store.queries import AnyQuery, Field, Uris
+from stageline.store.queries import AnyQuery, Uris
 
 Read = tuple[str, AnyQuery, tuple[int, int]]
 """A database, a query, and the signature of its result."""
@@ -85,14 +85,16 @@ class Hub:
         if work.loading:
             transaction.database, transaction.reads = self.destination, None
         else:
-            transaction.documents[self.source, work.id] = DocumentNode(None, work.id, work.document) if work.document else None
+            transaction.documents[self.source, work.id] = (
+                DocumentNode(None, work.id, work.document) if work.document else None
+            )
         return transaction
 
     def build_indexes(self) -> None:
-        """Index the properties that the flow's queries name, so that doing so counts against no document's time."""
+        """Index the fields that the flow's queries name, so that doing so counts against no document's time."""
         if self._store_path.exists() and not self.context.environment.dry_run:
-            for name in self.flow.queried_properties():
-                self.store.index(self.source, Field("property", name))
+            for queried in self.flow.queried_fields():
+                self.store.index(self.source, queried)
 
     # Languages.
 
@@ -128,10 +130,12 @@ class Hub:
     # Reading.
 
     def document(self, uri: str) -> DocumentNode | None:
-        """The document at a URI. Within a transaction it is always the same node."""
+        """The document at a URI. Asking again gives the same node, unless a great many were read in between."""
         transaction = self.transaction
         key = transaction.database, uri
         if key not in transaction.documents:
+            if len(transaction.documents) > _MOST_READS:
+                transaction.documents.clear()
             stored = self.store.get(*key)
             self._keep_read(Uris((uri,)), lambda: (1, stored.version) if stored else (0, 0))
             transaction.documents[key] = DocumentNode(None, uri, stored) if stored else None

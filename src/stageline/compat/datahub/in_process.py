@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stageline.compat.datahub import items
-from stageline.compat.datahub.envelopes import Shape
+from stageline.compat.datahub.envelopes import Shape, content_of
 from stageline.compat.datahub.functions.flows import envelope_of
 from stageline.compat.datahub.hub import Hub
 from stageline.compat.datahub.items import Item, JsonNode
@@ -54,20 +54,6 @@ def failure(error: BaseException, hub: Hub, seconds: float) -> RecordError:
     return RecordError(f"{label} plugin: {message}" if label else message, None, getattr(error, "script", None))
 
 
-def default_content(hub: Hub, id_: str) -> Item:
-    """What a harmonize flow with no content plugin takes: the document's instance, or else all of it."""
-    document = hub.document(id_)
-    root = document and document.root
-    if isinstance(root, JsonNode) and isinstance(root.value, dict):
-        wrapped = root.value.get("envelope")
-        body = wrapped if isinstance(wrapped, dict) else root.value if "headers" in root.value else {}
-        return next((JsonNode(body[key]) for key in ("instance", "content") if key in body), root)
-    if isinstance(root, items.Element) and root.tag.endswith("}envelope"):
-        holder = next(root.iterchildren("{*}instance", "{*}content"), None)
-        return root if holder is None else tuple(holder) or holder.text
-    return root
-
-
 class InProcessMain:
     """A flow's main: the user's, or else the built-in one."""
 
@@ -92,7 +78,7 @@ class InProcessMain:
             inputs = {"rawContent": raw[0]} if raw else {"id": id_}
             content = hub.run("content", inputs, lambda: create_content(id_, *raw, options))
         else:
-            content = raw[0] if raw else default_content(hub, id_)
+            content = raw[0] if raw else content_of(hub.document(id_))
         if create_headers := self.plugins["headers"]:
             headers = hub.run("headers", {"content": content}, lambda: create_headers(id_, content, options))
         if create_triples := self.plugins["triples"]:

@@ -14,7 +14,7 @@ import datetime as dt
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from lxml import etree
 
@@ -23,8 +23,15 @@ from stageline.core.errors import RecordError
 from stageline.store.documents import Document, Format, parse_xml
 
 XSD = "http://www.w3.org/2001/XMLSchema#"
-Element: TypeAlias = etree._Element
 Item = Any
+
+if TYPE_CHECKING:
+
+    class Element(etree._Element):  # type: ignore[misc]
+        """lxml has no type annotations, and `isinstance` needs a class."""
+
+else:
+    Element = etree._Element
 
 
 class HubError(RecordError):
@@ -115,7 +122,7 @@ class DocumentNode:
         """Its top node."""
         if self._root is None and self.stored is not None:
             self._root = parse(self.stored.format, self.stored.content)
-        # Kept with a link to this node, a JSON root would make a cycle, and wait for the collector with all its content.
+        # Kept with a link to this node, a JSON root would make a cycle, and wait for the garbage collector.
         return JsonNode(self._root.value, None, self) if type(self._root) is JsonNode else self._root
 
     def to_object(self) -> Any:

@@ -11,6 +11,7 @@ from typing import Literal
 from stageline.core.errors import InvalidPipeline, Position, Problem, RecordError
 from stageline.core.properties import shown
 from stageline.scripting.script import Script
+from stageline.store.queries import Field
 
 LANGUAGES = {".sjs": "sjs", ".js": "sjs", ".xqy": "xqy", ".xq": "xqy", ".xqm": "xqy", ".py": "py"}
 ROLES = {
@@ -24,7 +25,9 @@ ROLES = {
 """Each plugin's function, as XQuery spells it."""
 
 _MODULE_FOLDERS = ("plugins", "src/main/ml-modules/root", "src/main/ml-modules")
-_VALUE_QUERY = re.compile(r"""json.?property.?value.?query\(\s*["']([^"'\\]+)["']\s*,""", re.IGNORECASE)
+_VALUE_QUERY = re.compile(
+    r"""(?:property-?value-?query\(|(element)-?value-?query\(\s*xs[.:]QName\()\s*["']([^"':\\]+)["']\s*[,)]""", re.I
+)
 _PROPERTY = re.compile(r"\s*([^#!\s=:][^\s=:]*)\s*[=:]?\s*(.*?)\s*")
 
 
@@ -139,10 +142,11 @@ class Flow:
         number, text = next((number, text) for number, text in lines if text.lstrip().startswith(key))
         return InvalidPipeline([Problem(message, Position(shown(self.properties_file), number, 1, text.rstrip()))])
 
-    def queried_properties(self) -> set[str]:
-        """The JSON properties that its modules name in value queries, as far as their text shows."""
+    def queried_fields(self) -> set[Field]:
+        """The properties and elements that its modules name in value queries, as far as their text shows."""
         modules = (path for path in self.folder.rglob("*.*") if path.suffix in LANGUAGES and path.is_file())
-        return {name for path in modules for name in _VALUE_QUERY.findall(path.read_text("utf-8", "replace"))}
+        found = (each for path in modules for each in _VALUE_QUERY.findall(path.read_text("utf-8", "replace")))
+        return {Field("element" if element else "property", name) for element, name in found}
 
     def code_digest(self) -> str:
         """Changes when the flow's modules do, or the project's modules that belong to no flow."""

@@ -3,7 +3,7 @@
 Each is listed under its XQuery name, and is called with the hub and then the values of `items`.
 """
 
-from stageline.compat.datahub.functions import documents, flows, searching, values
+from stageline.compat.datahub.functions import documents, entities, flows, searching, values
 from stageline.compat.datahub.functions.table import FUNCTIONS
 
-__all__ = ["FUNCTIONS", "documents", "flows", "searching", "values"]
+__all__ = ["FUNCTIONS", "documents", "entities", "flows", "searching", "values"]

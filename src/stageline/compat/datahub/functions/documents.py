@@ -58,7 +58,9 @@ def node_uri(hub: Hub, node: Item) -> Item:
     if isinstance(node, Element):
         root = node.getroottree().getroot()
         read = (found for found in hub.transaction.documents.values() if found and found.stored)
-        node = next((found for found in read if found.stored and found.stored.format == "xml" and found.root is root), None)
+        node = next(
+            (found for found in read if found.stored and found.stored.format == "xml" and found.root is root), None
+        )
     return document_uri(hub, node)
 
 

@@ -13,6 +13,7 @@ from lxml import etree
 
 from stageline.compat.datahub import conversion, items
 from stageline.compat.datahub.functions import FUNCTIONS
+from stageline.compat.datahub.functions.entities import Dictionary
 from stageline.compat.datahub.functions.flows import envelope_of
 from stageline.compat.datahub.hub import Hub
 from stageline.compat.datahub.items import DocumentNode, Element, Iri, Item, JsonNode, Stream, Triple, Typed
@@ -138,7 +139,7 @@ class Crossing:
             return {TAG: "typed", "text": typed.text, "datatype": typed.datatype, "language": typed.language}
         if isinstance(item, Triple):
             return {TAG: "triple", "parts": self.lower(list(item.parts().values()))}
-        if isinstance(item, Query | Field) or callable(item):
+        if isinstance(item, Query | Field | Dictionary) or callable(item):
             return {TAG: "held", "number": self._hold(item)}
         if isinstance(item, float) and item - item != 0:
             return {TAG: "number", "text": repr(item).replace("inf", "Infinity")}

@@ -36,7 +36,8 @@ STANDARD = _spelt(
 )
 """Those that XPath defines, and that its evaluator answers."""
 NATIVE = frozenset(
-    """fn.count fn.currentDate fn.currentDateTime fn.distinctValues fn.empty fn.error fn.exists fn.head fn.string
+    """cts.entityWalk fn.count fn.currentDate fn.currentDateTime fn.distinctValues fn.empty fn.error fn.exists
+    fn.head fn.string
     xdmp.apply xdmp.arrayValues xdmp.function xs.QName xs.boolean xs.date xs.dateTime xs.decimal xs.double xs.float
     xs.int xs.integer xs.long xs.string""".split()
 )

@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stageline.compat.datahub import items
-from stageline.compat.datahub.envelopes import Shape
+from stageline.compat.datahub.envelopes import Shape, content_of
 from stageline.compat.datahub.functions.documents import isolation
+from stageline.compat.datahub.functions.entities import Dictionary
 from stageline.compat.datahub.hub import QUERY_MODE, Hub, Transaction
-from stageline.compat.datahub.in_process import default_content, failure
+from stageline.compat.datahub.in_process import failure, limited
 from stageline.compat.datahub.items import DocumentNode, Item, JsonNode
 from stageline.compat.datahub.javascript import names
 from stageline.compat.datahub.javascript.crossing import TAG, Crossing
@@ -23,9 +24,11 @@ from stageline.core.errors import Position, RecordError
 from stageline.core.results import Results
 from stageline.scripting.javascript.host_calls import HostFunction
 from stageline.scripting.javascript.realm import Realm
+from stageline.scripting.python.guard import Timeout
 from stageline.scripting.script import Script
 
 Finish = Callable[[Work, Transaction, Item], None]
+_RUN_XQUERY = ("xdmp:eval", "xdmp:xquery-eval", "xdmp:invoke")
 _DRIVER = "compat/datahub/javascript/guest/flow.cjs"
 
 
@@ -104,8 +107,8 @@ class JavaScript:
 
     def _apply(self, updates: list[Any]) -> None:
         transaction = self._hub.transaction
-        transaction.updating = True
-        for transaction.database, name, arguments in updates:
+        for database, name, arguments in updates:
+            transaction.database, transaction.updating = database, True
             self._crossing.call(name, arguments)
 
     # Calls from JavaScript.
@@ -124,7 +127,13 @@ class JavaScript:
         transaction = self._hub.transaction = self._transaction(row, tokens)
         transaction.database, transaction.updating = database, updating
         try:
+            if method in ("foreign", "exports") or (method == "call" and arguments[0] in _RUN_XQUERY):
+                # Deno waits for this answer, so its own time limit cannot end the user's code here.
+                with limited(self._hub, lambda: 0, self._timeout):
+                    return getattr(self, f"_on_{method}")(*arguments)
             return getattr(self, f"_on_{method}")(*arguments)
+        except Timeout as error:
+            return {TAG: "refusal", "text": failure(error, self._hub, self._timeout).message}
         except RecordError as error:
             if error.script:
                 self._foreign_place[error.message] = error.script
@@ -173,7 +182,7 @@ class JavaScript:
         return self._crossing.lower(document.root, document)
 
     def _on_content(self) -> Any:
-        return self._crossing.lower(default_content(self._hub, self._hub.transaction.id))
+        return self._crossing.lower(content_of(self._hub.document(self._hub.transaction.id)))
 
     def _on_open(self, number: int) -> int:
         return self._crossing.open_stream(number)
@@ -217,6 +226,11 @@ class JavaScript:
         result = self._hub.exports(self._modules.foreign[name])[function](*lifted)
         changed = [lifted[at] if lifted[at] != self._crossing.lift(arguments[at]) else None for at in maps]
         return self._crossing.lower([items.single(result), changed])
+
+    def _on_entities(self, node: Any, dictionary: Any) -> Any:
+        if not isinstance(found := self._crossing.lift(dictionary), Dictionary):
+            raise items.Unsupported("cts.entityWalk with no dictionary of your own")
+        return self._crossing.lower(list(found.matches(self._crossing.lift(node))))
 
     def _on_isolation(self, options: Any) -> Any:
         return isolation(self._hub, self._crossing.lift(options))

@@ -93,7 +93,9 @@ function lower(value) {
   if (value instanceof nodes.Node) {
     const inner = nodes.innerOf(value);
     if (inner.value !== undefined) return { [TAG]: "json", value: inner.value };
-    if (inner.number === undefined) return { [TAG]: "document", root: lower(/** @type {any} */ (value).root), uri: inner.uri ?? null };
+    if (inner.number === undefined) {
+      return { [TAG]: "document", root: lower(/** @type {any} */ (value).root), uri: inner.uri ?? null };
+    }
   }
   return nested(value, 0);
 }

@@ -166,7 +166,19 @@ triple.prototype = Triple.prototype;
 
 /** @type {Record<string, Record<string, (...args: any[]) => any>>} */
 const NATIVE = {
-  cts: { doc },
+  cts: {
+    doc,
+    entityWalk(node, visit, dictionary) {
+      /** @type {string | null} */
+      let skipped = null;
+      for (const match of crossing.ask("entities", crossing.lower(node), crossing.lower(dictionary))) {
+        const action = String(match[4]) === skipped ? "continue" : visit(...match);
+        if (action === "break") break;
+        if (action === "skip") skipped = String(match[4]);
+      }
+      return null;
+    },
+  },
   fn: {
     head,
     documentUri: (node) => head(node) instanceof Document ? head(node).baseURI : null,
