@@ -1,4 +1,10 @@
+import asyncio
+import urllib.error
+import urllib.request
+
 import pytest
+
+from stageline.server.routes import page
 
 
 @pytest.mark.parametrize(
@@ -71,3 +77,18 @@ def test_files_stay_inside_the_folder(api, p, tmp_path):
 def test_no_token_is_only_for_a_server_without_a_client_token(p, monkeypatch):
     monkeypatch.setenv("STAGELINE_CLIENT_TOKEN", "x")
     assert "would limit nothing" in p.cli("serve", "--no-token", status=2).stderr
+
+
+def test_a_client_that_sends_all_before_it_listens_hears_the_refusal(api):
+    request = urllib.request.Request(
+        f"{api.url}/api/pipelines/p/process", b" " * 2**24, {"authorization": f"Bearer {api.token}"}
+    )
+    with pytest.raises(urllib.error.HTTPError, match="413"):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60)
+
+
+def test_a_workbench_that_was_not_built_is_explained(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "STATIC", tmp_path)
+    (tmp_path / "failure.txt").write_text("no route to the registry")
+    answer = asyncio.run(page.workbench())
+    assert answer.status_code == 503 and b"NPM_CONFIG_REGISTRY" in answer.body and b"no route" in answer.body

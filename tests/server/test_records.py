@@ -1,6 +1,8 @@
 import os
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 
+import psutil
 import pysolr
 import pytest
 
@@ -118,3 +120,33 @@ def test_a_script_that_kills_its_process_fails_one_request(api, p):
 def test_the_api_describes_itself(api):
     assert "/api/pipelines/{name}/process" in api.get("/openapi.json").json()["paths"]
     assert {"type", "kind", "description", "schema"} <= api.get("/api/components").json()[0].keys()
+
+
+def test_requests_that_arrive_together_get_their_own_answers(api, p):
+    p.pipeline(
+        [
+            p.js(
+                "if (input.n % 5 == 0) throw new Error('no');\nfor (let i = 0; i < input.n % 3; i++) emitter.emit(input);"
+            )
+        ]
+    )
+    bodies = [[{"n": n}, {"n": n + 1}][: n % 3] + [7] * (n % 41 == 0) for n in range(200)]
+    alone = [api.process("p", body) for body in bodies]
+    with ThreadPoolExecutor(10) as threads:
+        assert list(threads.map(lambda body: api.process("p", body), bodies)) == alone
+
+
+def test_a_request_past_the_time_limit_is_stopped_and_no_worker_outlives_the_server(p, serve):
+    p.pipeline([p.js("while (input.loop);\nemitter.emit(input);", timeout=600)])
+    server = serve("--timeout", "1")
+    assert server.post("/api/pipelines/p/process", json=[{"loop": True}]).status_code == 504
+    server.until(lambda: server.post("/api/pipelines/p/process", json=[{}]).is_success)
+    workers = psutil.Process(server.child.pid).children(recursive=True)
+    assert len(workers) >= 3
+    server.child.kill()
+    server.until(lambda: not any(map(is_alive, workers)))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE

@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from stageline.compat.datahub.starters import starter
+
 pytestmark = pytest.mark.integration
 expect.set_options(timeout=30_000)
 
@@ -195,3 +197,16 @@ def test_signing_in_and_searching_with_facets(page, p, server):
     expect(page.get_by_text("3 results")).to_be_visible()
     page.get_by_label('a "b"').check()
     expect(page.get_by_text("1 result ")).to_be_visible()
+
+
+def test_a_flow_and_its_envelope(page, p, server):
+    for name, text in starter("Product", "sjs", "xml").items():
+        p.write(name, text)
+    page.goto(f"{server.url}/#flows")
+    page.reload()
+    button(page, re.compile("^Load")).click()
+    page.get_by_label("Input").fill("input/Product")
+    button(page, "Run the flow").click()
+    expect(page.get_by_text("Succeeded")).to_be_visible()
+    button(page, "Envelopes").click()
+    expect(page.get_by_role("region", name="instance")).to_contain_text("Ada")

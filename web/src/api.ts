@@ -20,7 +20,7 @@ export function pipelineUrl(name: string, rest = ""): string {
 }
 
 export function fileUrl(path: string): string {
-  return `files/${path.split("/").map(encodeURIComponent).join("/")}`;
+  return `files/${encodeURIComponent(path)}`;
 }
 
 /** A string body is JSON already. */

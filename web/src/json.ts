@@ -46,14 +46,16 @@ export interface Difference {
   after?: Value;
 }
 
-/** Every field of either record. Objects that differ are compared field by field. */
-export function differences(before: Fields, after: Fields, prefix = ""): Difference[] {
+/** Every field of either record. Objects that differ, and all for the first `open` levels, are taken field by field. */
+export function differences(before: Fields, after: Fields, open = 0, prefix = ""): Difference[] {
   return [...new Set([...Object.keys(before), ...Object.keys(after)])].flatMap((key): Difference[] => {
     const path = prefix + key, old = before[key], now = after[key];
     if (!Object.hasOwn(before, key)) return [{ path, change: "added", after: now }];
     if (!Object.hasOwn(after, key)) return [{ path, change: "removed", before: old }];
-    if (show(old) === show(now)) return [{ path, change: "same", after: now }];
-    if (isFields(old) && isFields(now)) return differences(old, now, `${path}.`);
-    return [{ path, change: "changed", before: old, after: now }];
+    const isSame = show(old) === show(now);
+    if (isFields(old) && isFields(now) && (!isSame || (open > 0 && Object.keys(now).length))) {
+      return differences(old, now, open - 1, `${path}.`);
+    }
+    return [isSame ? { path, change: "same", after: now } : { path, change: "changed", before: old, after: now }];
   });
 }

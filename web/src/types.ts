@@ -124,6 +124,7 @@ export interface Run {
   stages: Counts[];
   sinks: Counts[];
   params: Record<string, string>;
+  input: string | null;
   outputs: string[];
   can_cancel: boolean;
   can_resume: boolean;

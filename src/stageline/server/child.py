@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from stageline.config.loader import load
 from stageline.core import codec
 from stageline.core.errors import InvalidPipeline, StagelineError, TransientError, UsageError, describe
 from stageline.scripting.javascript.spares import keeping_spares
@@ -26,7 +27,11 @@ from stageline.server.refusal import Refusal, listed
 HEADER = 4
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder().decode
-_PRELOADED = ("server.jobs.drafts", "scripting.javascript.stage", "scripting.python.stage")
+_FIRST_PIPELINE = """
+source: {type: file, path: in.jsonl}
+stages: [{type: javascript, script: "function transform() {}"}, {type: python, script: "def transform(a, b, c): pass"}]
+sinks: [{type: file, path: out.jsonl}]
+"""
 
 
 def _serve(channel: socket.socket, lifeline: int) -> NoReturn:
@@ -92,7 +97,8 @@ def _attempt(job: str, arguments: list[Any]) -> bytes:
 
 
 if __name__ == "__main__":
-    for preloaded in _PRELOADED:
-        import_module(f"stageline.{preloaded}")
+    # What is imported and built here, every fork has for nothing.
+    import_module("stageline.server.jobs.drafts")
+    load("first.yaml", text=_FIRST_PIPELINE)
     gc.set_threshold(20_000)
     _serve(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]))

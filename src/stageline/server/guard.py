@@ -1,5 +1,6 @@
 """What every request passes before a route sees it: its Host, its origin, its token and its size."""
 
+import asyncio
 import base64
 import hmac
 import ipaddress
@@ -24,6 +25,7 @@ _FOR_CLIENTS = re.compile(
 )
 _BODIES_AT_ONCE = 8
 """The memory that all requests' bodies may hold together, as a multiple of the limit for one."""
+_DRAIN_SECONDS = 5
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
@@ -38,7 +40,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, held, status = time.perf_counter(), 0, 500
+        started, held, status, more = time.perf_counter(), 0, 500, True
 
         async def sending(message: Message) -> None:
             nonlocal status
@@ -49,7 +51,7 @@ class Guard:
         try:
             headers = dict(scope["headers"])
             limit = self._settings.max_body if self._admit(scope["path"], headers) else 0
-            parts, more = [], True
+            parts = []
             while more:
                 message = await receive()
                 if message["type"] != "http.request":
@@ -67,7 +69,13 @@ class Guard:
             parts.clear()
             await self._app(scope, receive, sending)
         except Refusal as refusal:
-            await refused(refusal)(scope, receive, sending)
+            self._held, held, parts = self._held - held, 0, []
+            response = refused(refusal)
+            await sending({"type": "http.response.start", "status": refusal.status, "headers": response.raw_headers})
+            await send({"type": "http.response.body", "body": response.body, "more_body": True})
+            if more:
+                await _drain(receive)
+            await send({"type": "http.response.body"})
         finally:
             self._held -= held
             self._metrics.answered(getattr(scope.get("route"), "name", "other"), status, time.perf_counter() - started)
@@ -99,6 +107,14 @@ class Guard:
             if self._settings.any_address and ipaddress.ip_address(name):
                 return True
         return name in _LOOPBACK or name in self._settings.hosts
+
+
+async def _drain(receive: Receive) -> None:
+    """Drop the rest of a refused body. Many clients hear no answer unless they can send all of it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
 
 
 def _token(authorization: bytes) -> bytes:

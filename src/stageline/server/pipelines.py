@@ -9,7 +9,6 @@ Invariants:
 """
 
 import asyncio
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
@@ -18,13 +17,14 @@ from typing import Any, NamedTuple
 
 from stageline.core.errors import suggest
 from stageline.server.folder import YAML, Folder, Stamps, stamp_of, stamps_of
+from stageline.server.gatherer import Gatherer
 from stageline.server.masking import Masker
 from stageline.server.refusal import Refusal
 from stageline.server.settings import Settings
 from stageline.server.workers import Nursery, Pool, Worker
 
 _SETTLE_SECONDS, _PATIENCE_SECONDS, _LOAD_SECONDS = 0.05, 5, 120
-_MOST_WORKERS = 8
+_MOST_WORKERS, _LOADS_AT_ONCE = 8, 4
 
 
 class Change(NamedTuple):
@@ -42,10 +42,24 @@ class Version:
         most = 1 if about["keeps_state"] else _MOST_WORKERS
         self.warm = Pool(holder.fork, eager=min(2, most), most=most, max_waiting=max_waiting)
         self.writer = Pool(holder.fork, eager=1, most=1, max_waiting=max_waiting)
+        self.gatherer = Gatherer(self.warm, max_waiting) if about["repeatable"] else None
         self.users = 0
+        self._warming: asyncio.Task[Any] | None = None
+
+    @property
+    def in_use(self) -> bool:
+        """Whether it, or the version before it, has had a request."""
+        return bool(self._warming or len(self.warm) or len(self.writer))
+
+    def warm_up(self) -> None:
+        """Begin to open the stages, ahead of the next request."""
+        self._warming = asyncio.create_task(self.warm.call("live.warm_up"))
+        self._warming.add_done_callback(lambda task: task.cancelled() or task.exception())
 
     def close(self) -> None:
         """Kill its processes."""
+        if self._warming:
+            self._warming.cancel()
         self.warm.close()
         self.writer.close()
         self.holder.close()
@@ -91,10 +105,12 @@ class Pipelines:
         self._served: dict[str, Served] = {}
         self._versions: set[Version] = set()
         self._saving = asyncio.Lock()
-        self._loading = asyncio.Semaphore(max(os.cpu_count() or 1, 4))
+        self._loading = asyncio.Semaphore(_LOADS_AT_ONCE)
+        self._checkers = Pool(nursery.fork, eager=1, most=_LOADS_AT_ONCE, max_waiting=_LOADS_AT_ONCE + 1)
 
-    def scan(self) -> list[Served]:
+    async def _scan(self) -> list[Served]:
         """Every pipeline that is on disk now. Those that have changed begin to load."""
+        await _let_return(self._served.values())
         names = list(self._folder.pipelines(set(self._served)))
         for gone in self._served.keys() - set(names):
             del self._served[gone]
@@ -102,13 +118,14 @@ class Pipelines:
 
     async def all(self) -> list[Served]:
         """Every pipeline, once loaded."""
-        return list(await asyncio.gather(*map(self._settled, self.scan())))
+        return list(await asyncio.gather(*map(self._settled, await self._scan())))
 
     async def get(self, name: str) -> Served:
         """A pipeline by its file's stem, or else by its `name`, with any edit on disk taken up."""
         served = self._served.get(name)
         if served and not served.stale:
             return served
+        await _let_return([served] if served else [])
         if self._folder.pipeline(name).is_file():
             return await self._settled(self._refreshed(self._entry(name)))
         for other in await self.all():
@@ -123,6 +140,8 @@ class Pipelines:
             raise served.fault or Refusal(503, f'the pipeline "{name}" is being loaded; try again soon')
         version.users += 1
         try:
+            if version.gatherer and job == "live.process":
+                return await version.gatherer.process(*arguments)
             return await (version.writer if writes else version.warm).call(job, *arguments)
         finally:
             version.users -= 1
@@ -169,12 +188,13 @@ class Pipelines:
                     raise Refusal(409, f'the pipeline "{served.path.stem}" uses {self._folder.name(path)}')
             self._folder.expect(path, revision)
             path.unlink()
-            self.scan()
+            await self._scan()
 
-    def tend(self) -> None:
+    async def tend(self) -> None:
         """Take up edits on disk, and close the versions that no request needs any more."""
         with suppress(OSError):
-            self.scan()
+            await self._scan()
+        self._checkers.tend(_LOAD_SECONDS)
         live = {served.live for served in self._served.values()}
         for version in list(self._versions):
             if version in live or version.users:
@@ -190,6 +210,7 @@ class Pipelines:
 
     def close(self) -> None:
         """Kill every version."""
+        self._checkers.close()
         for served in self._served.values():
             if served.reloading:
                 served.reloading.cancel()
@@ -231,7 +252,7 @@ class Pipelines:
                 kept = "; the version before it stays live" if served.live else ""
                 print(f"{served.path.name} cannot be used{kept}:\n{refusal.message}", file=sys.stderr)
             else:
-                if served.live and stamps != stamps_of(watched):
+                if stamps != stamps_of(watched):
                     version.close()
                 else:
                     self._adopt(served, version, {})
@@ -243,13 +264,19 @@ class Pipelines:
                 async with self._loading, asyncio.timeout(_LOAD_SECONDS):
                     holder = await self._nursery.fork()
                     undo.callback(holder.close)
-                    state = settings.state and str(settings.state)
-                    about = await holder.call("live.load", str(served.path), settings.params, state, drafts)
+                    path, state = str(served.path), settings.state and str(settings.state)
+                    in_use = served.live is not None and served.live.in_use
+                    problems, about = await asyncio.gather(
+                        self._checkers.call("checks.check", path, settings.params, drafts, in_use),
+                        holder.call("live.load", path, settings.params, state, drafts),
+                        return_exceptions=True,
+                    )
+                    if isinstance(problems, BaseException):
+                        raise problems
+                    if isinstance(about, BaseException):
+                        raise about
                     self.masker.learn(about.pop("secrets"))
-                    version = Version(holder, about, settings.max_waiting)
-                    undo.callback(version.close)
-                    if served.live and (len(served.live.warm) or len(served.live.writer)):
-                        await version.warm.call("live.warm_up")
+                    version = Version(holder, about | {"problems": problems}, settings.max_waiting)
             except TimeoutError:
                 raise Refusal(422, f"{served.path.name} took more than {_LOAD_SECONDS} s to load") from None
             except Refusal as refusal:
@@ -262,6 +289,8 @@ class Pipelines:
 
     def _adopt(self, served: Served, version: Version, written: Stamps) -> None:
         loaded: Stamps = {path: stamp and tuple(stamp) for path, stamp in version.about["files"].items()}
+        if served.live and served.live.in_use:
+            version.warm_up()
         served.live, served.fault, served.stamps = version, None, loaded | written
         self._versions.add(version)
 
@@ -272,3 +301,9 @@ class Pipelines:
     def _blames(self, refusal: Refusal, paths: Iterable[Path]) -> bool:
         names = set(map(self._folder.name, paths))
         return any(p["path"] in names and p["severity"] == "error" for p in refusal.details.get("problems", ()))
+
+
+async def _let_return(pipelines: Iterable[Served]) -> None:
+    """Some editors save by moving the file away first, which must not count as deleting it."""
+    if not all(served.path.exists() for served in pipelines):
+        await asyncio.sleep(2 * _SETTLE_SECONDS)

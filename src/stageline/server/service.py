@@ -74,7 +74,7 @@ class Service:
 
     async def _tend(self) -> None:
         while True:
-            self.pipelines.tend()
+            await self.pipelines.tend()
             self.bench.tend(self.settings.timeout)
             self.desk.tend(self.settings.timeout)
             await asyncio.sleep(_TEND_SECONDS)

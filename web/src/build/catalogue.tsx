@@ -1,6 +1,7 @@
 // The searchable list of components.
 import { useState } from "preact/hooks";
 import { parse } from "yaml";
+import { isFields } from "../json.ts";
 import { Dialog, Empty, Prose } from "../parts/basics.tsx";
 import type { Component } from "../types.ts";
 import type { Settings } from "./definition.ts";
@@ -16,7 +17,9 @@ const SCRIPTS: Record<string, string> = {
 function startingSettings({ type, kind, example, schema }: Component): Settings {
   if (kind === "stage" && type in SCRIPTS) return { type, script: SCRIPTS[type] };
   const shown = Object.entries(parse(example || "{}", { logLevel: "silent" })?.[kind] ?? {});
-  return { type, ...Object.fromEntries(shown.filter(([name]) => schema.required?.includes(name))) };
+  const required = shown.filter(([name]) => schema.required?.includes(name));
+  // A mapping's keys are the example's own field names, which would only have to be removed.
+  return { type, ...Object.fromEntries(required.map(([name, value]) => [name, isFields(value) ? {} : value])) };
 }
 
 export function Catalogue(

@@ -85,7 +85,7 @@ export function Outline({ definition, preview, problems, selection, select, add,
   const section = (title: string, key: string, kind: Part["kind"], canAdd = true) => (
     <section>
       <h2>{title}</h2>
-      <ul class={kind === "resource" ? "" : "line"}>{under(key).map(item)}</ul>
+      <ul class={kind === "stage" ? "line" : ""}>{under(key).map(item)}</ul>
       {canAdd && (
         <button
           type="button"

@@ -124,7 +124,7 @@ function StageRecords(
         <span>
           {count(view.input.length)} in → {count(view.records.length)} out
           {view.dropped.length > 0 && ` · ${count(view.dropped.length)} dropped`}
-          {view.errors.length > 0 && <span class="bad">· {count(view.errors.length)} failed</span>}
+          {view.errors.length > 0 && <span class="bad">{` · ${count(view.errors.length)} failed`}</span>}
         </span>
         <label class="push">
           <input type="checkbox" checked={changesOnly} onChange={() => setChangesOnly(!changesOnly)} /> Changes only

@@ -92,7 +92,9 @@ export function Script({ part, editing, workspace, view, record, busy, stopDebug
             {step?.truncated && (
               <p class="quiet padded">The trace ends here: the script ran more statements than one holds.</p>
             )}
-            {step && !step.truncated && <FieldTable before={inScope(before, step.variables)} after={step.variables} />}
+            {step && !step.truncated && (
+              <FieldTable before={inScope(before, step.variables)} after={step.variables} open={2} />
+            )}
           </Debugger>
         )}
     </>

@@ -107,7 +107,7 @@ export function Documents({ store }: { store: string | null }) {
                 <strong class="capital">{title}</strong>
               </header>
               {isFields(content)
-                ? <FieldTable after={content} />
+                ? <FieldTable after={content} open={3} />
                 : (
                   <pre class="padded">{typeof content === "string" ? content.slice(0, 100_000) : show(content, "")}</pre>
                 )}
@@ -131,7 +131,7 @@ function sections({ format, content }: Stored): [string, Value][] {
   }
   const envelope = isFields(content) ? content.envelope ?? content : null;
   return isFields(envelope) && "headers" in envelope
-    ? Object.entries(envelope)
+    ? Object.entries(envelope).filter(([, part]) => part !== null)
     : [[format === "binary" ? "content, as base64" : "content", content]];
 }
 

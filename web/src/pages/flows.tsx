@@ -24,7 +24,7 @@ export function Flows({ flows }: { flows: Flow[] }) {
       <div class="stack">
         <Empty title="No Data Hub flows in this folder">
           <p>
-            Serve a Data Hub project's folder, or make a flow with <code>stageline new</code>.
+            Serve a Data Hub project's folder, or make a flow with <code>stageline new flow</code>.
           </p>
         </Empty>
         <Documents store={null} />

@@ -61,13 +61,15 @@ function CauseCard({ cause, name, causes, open, replay }: Props & { cause: Cause
             stage <code>{letter.stage}</code>
             {script && (
               <>
-                · <code>{script.path}:{script.line}</code>
+                {" · "}
+                <code>{script.path}:{script.line}</code>
               </>
             )}
             {letter.code !== null && ` · code ${letter.code}`}
             {letter.near_field && (
               <>
-                · the record has <code>{letter.near_field}</code>
+                {" · the record has "}
+                <code>{letter.near_field}</code>
               </>
             )}
           </p>

@@ -61,7 +61,8 @@ export function PipelinePage({ pipeline, tab, workspace, top }: Props) {
               </a>
             ))}
           </nav>
-          <span class="push quiet clipped" role="status">
+          <span class={`push dot ${edited.length ? "running" : pipeline.status === "live" ? "good" : "failed"}`} />
+          <span class="quiet clipped state" role="status">
             {edited.length ? `Unsaved: ${edited.join(", ")}` : {
               live: "Live",
               outdated: "The files have errors; the version before them is live",

@@ -91,7 +91,9 @@ function RunDetail({ name, run, showLetters }: { name: string; run: Run; showLet
           <Action run={saveOutput}>Download standard output</Action>
         )}
         {run.can_resume && (
-          <Action run={() => call("POST", pipelineUrl(name, "/runs"), { resume: true, params: run.params })}>
+          <Action
+            run={() => call("POST", pipelineUrl(name, "/runs"), { resume: true, params: run.params, input: run.input })}
+          >
             Resume
           </Action>
         )}

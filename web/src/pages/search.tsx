@@ -10,6 +10,7 @@ type Buckets = (string | number | null)[];
 interface Answer {
   responseHeader?: { QTime?: number };
   response?: { numFound: number; docs: Fields[] };
+  highlighting?: Record<string, Record<string, string[]>>;
   facet_counts?: {
     facet_fields?: Record<string, Buckets>;
     facet_ranges?: Record<string, { counts: Buckets; end: string | number }>;
@@ -151,6 +152,13 @@ export function Search({ name }: { name: string }) {
                   <span class="quiet">{start + index + 1}</span>
                   <strong class="clipped">{typeof title === "string" ? title : show(title)}</strong>
                 </header>
+                {Object.values(answer?.highlighting?.[String(doc.id)] ?? {}).flat().map((text) => (
+                  <p class="padded" key={text}>
+                    {text.split(/<\/?em>/).map((part, at) =>
+                      at % 2 ? <mark key={at}>{part}</mark> : part
+                    )}
+                  </p>
+                ))}
                 <FieldTable after={doc} />
               </article>
             );

@@ -23,9 +23,11 @@ export function ValueText({ value }: { value?: Value }) {
 const SIGNS = { same: "", added: "+", removed: "−", changed: "~" };
 
 /** `after`, compared with `before` if that is given. */
-export function FieldTable({ before, after, changesOnly }: { before?: Fields; after: Fields; changesOnly?: boolean }) {
+export function FieldTable(
+  { before, after, changesOnly, open }: { open?: number; before?: Fields; after: Fields; changesOnly?: boolean },
+) {
   const [all, setAll] = useState(false);
-  const rows = differences(before ?? after, after).filter((row) => !changesOnly || row.change !== "same");
+  const rows = differences(before ?? after, after, open).filter((row) => !changesOnly || row.change !== "same");
   if (!rows.length) return <p class="quiet padded">{changesOnly ? "No field changed." : "No fields."}</p>;
   return (
     <div class="fields">
@@ -39,7 +41,7 @@ export function FieldTable({ before, after, changesOnly }: { before?: Fields; af
                 <ValueText value={row.before} />
               </del>
             )}
-            {row.change === "changed" && <span class="quiet">→</span>}
+            {row.change === "changed" && <span class="quiet">{" → "}</span>}
             {row.after !== undefined && <ValueText value={row.after} />}
           </span>
         </div>

@@ -28,9 +28,8 @@ def _is_document(value: Any) -> bool:
     parts = value.get("fields") or value.get("commands") if isinstance(value, dict) else None
     if not isinstance(parts, list) or not value.keys() <= {"id", "fields", "metadata", "commands"}:
         return False
-    return all(
-        isinstance(part, dict) and "name" in part and ("value" in part or "fields" not in value) for part in parts
-    )
+    keys = {"name", "value"} if value.get("fields") else {"name"}
+    return all(isinstance(part, dict) and keys <= part.keys() for part in parts)
 
 
 def smila_process(body: bytes) -> live.Counted:

@@ -11,8 +11,7 @@ from stageline.config.plan import Plan
 from stageline.config.plugins import load_plugin
 from stageline.core import registry
 from stageline.core.batch import Batch
-from stageline.core.drafts import drafted
-from stageline.core.errors import UsageError
+from stageline.core.errors import InvalidPipeline, UsageError, describe
 from stageline.core.properties import shown
 from stageline.debug import preview as previews
 from stageline.debug.case_file import case_file_of, save_letter
@@ -20,7 +19,7 @@ from stageline.debug.cases import run_cases
 from stageline.debug.replay import batch_of
 from stageline.engine.letter import Letter
 from stageline.engine.state import State
-from stageline.server.jobs.inputs import as_json, json_of, load_served
+from stageline.server.jobs.inputs import as_json, editing, json_of, load_served
 from stageline.server.refusal import Refusal, listed
 
 MOST_RECORDS = 10_000
@@ -42,7 +41,7 @@ def preview(path: str, state: str, asked: dict[str, Any], body: bytes) -> bytes:
         raise Refusal(400, f"a preview takes a list of at most {MOST_RECORDS:,} records")
     params, sample = asked["params"], None
     with ExitStack() as stack:
-        stack.enter_context(drafted({Path(name): text for name, text in asked["files"].items()}))
+        stack.enter_context(editing(asked["files"]))
         if asked["letter"] is not None:
             letter, used = _letter(path, state, asked["letter"])
             params = used | params
@@ -59,7 +58,12 @@ def preview(path: str, state: str, asked: dict[str, Any], body: bytes) -> bytes:
             from stageline.engine.query import as_query
 
             records = [as_query(record) if isinstance(record, dict) else record for record in records]
-        result = previews.preview(plan, records, limit=asked["limit"], trace=bool(asked["trace"]))
+        try:
+            result = previews.preview(plan, records, limit=asked["limit"], trace=bool(asked["trace"]))
+        except InvalidPipeline:
+            raise
+        except Exception as error:
+            raise Refusal(422, plan.secrets.mask(describe(error))) from None
     for view in result.stages if isinstance(asked["trace"], dict) else ():
         wanted = asked["trace"]["record"] if view.id == asked["trace"]["stage"] else None
         view.trace = [step for step in view.trace if step["record"] == wanted]
@@ -108,7 +112,8 @@ def keep_as_test(path: str, state: str, letter_id: int, params: dict[str, str]) 
     letter, used = _letter(path, state, letter_id)
     expect = None
     if letter.record is not None:
-        result = previews.preview(load_served(path, params | used), batch_of([letter]))
+        with editing({}):
+            result = previews.preview(load_served(path, params | used), batch_of([letter]))
         expect = None if result.letters else result.output
     file = save_letter(Path(path), letter_id, letter, used, expect)
     return as_json({"file": shown(file), "passes": expect is not None})
@@ -117,10 +122,11 @@ def keep_as_test(path: str, state: str, letter_id: int, params: dict[str, str]) 
 def test(path: str) -> bytes:
     """Run a pipeline's tests."""
     file = case_file_of(Path(path))
-    cases = [
-        {"name": case.name, "line": case.position.line, "faults": case.faults, "seconds": case.seconds}
-        for case in (run_cases(file) if file.exists() else ())
-    ]
+    with editing({}):
+        cases = [
+            {"name": case.name, "line": case.position.line, "faults": case.faults, "seconds": case.seconds}
+            for case in (run_cases(file) if file.exists() else ())
+        ]
     return as_json({"file": shown(file), "cases": cases})
 
 
@@ -128,4 +134,5 @@ def components(plugins: list[str]) -> bytes:
     """The catalogue, with the components of some local plugins."""
     from stageline.config.catalogue import catalogue
 
-    return as_json(catalogue([found for name in plugins for found in load_plugin(Path(name))]))
+    with editing({}):
+        return as_json(catalogue([found for name in plugins for found in load_plugin(Path(name))]))

@@ -46,16 +46,17 @@ def _described(state: State, run: RunRecord, ours: int | None) -> dict[str, Any]
         summary.status, summary.error = "running", None
     elif summary.status == "running" and time.time() - run.updated > _QUIET_SECONDS and not state.is_running(run.job):
         summary.status, summary.error = "stopped", "it was killed"
+    unfinished = run.kind == "run" and run.phase in ("writing", "publishing") and summary.status != "running"
     return summary.as_dict() | {
         "id": run.id,
         "kind": run.kind,
         "started": run.started,
         "progress": 1 if run.phase == "done" else run.progress,
         "params": run.overrides.params,
-        "inputs": run.inputs[:20],
+        "input": run.overrides.input,
         "outputs": run.outputs,
         "can_cancel": run.id == ours,
-        "can_resume": run.kind == "run" and run.phase in ("writing", "publishing") and summary.status != "running",
+        "can_resume": unfinished and run.overrides.output is None,
     }
 
 

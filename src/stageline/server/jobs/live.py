@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,14 @@ from stageline.core import codec
 from stageline.core.batch import Batch
 from stageline.core.context import Log
 from stageline.core.drafts import drafted
-from stageline.core.errors import InvalidPipeline, UsageError
-from stageline.core.properties import shown
+from stageline.core.errors import UsageError
+from stageline.core.records import Record
 from stageline.engine.letter import StageFailed
 from stageline.engine.session import Session
 from stageline.engine.state import State
 from stageline.server.folder import stamps_of
 from stageline.server.jobs.inputs import as_json, load_served, records_of
-from stageline.server.refusal import Refusal, listed
+from stageline.server.refusal import Refusal
 
 _PATIENCE_SECONDS = 10
 
@@ -34,15 +35,10 @@ class _Loaded:
 
 
 def load(path: str, params: dict[str, str], state: str | None, drafts: dict[str, str]) -> dict[str, Any]:
-    """Check a pipeline, with `drafts` in place of some files, and keep its plan."""
+    """Load a pipeline, with `drafts` in place of some files, and keep its plan."""
     before = stamps_of([path])
     with drafted({Path(name): text for name, text in drafts.items()}):
-        if not (drafts[path] if path in drafts else Path(path).read_bytes()).strip():
-            raise Refusal(422, f"{shown(path)} is empty; a pipeline with no stages is `stages: []`")
-        try:
-            plan = load_served(path, params)
-        except InvalidPipeline as error:
-            raise Refusal(422, str(error), problems=listed(error.problems), files=list(map(str, error.files))) from None
+        plan = load_served(path, params, thorough=False)
     _Loaded.plan, _Loaded.state = plan, state
     _Loaded.flushes = any(step.stage.defines("flush") for step in plan.all_steps())
     return {
@@ -54,10 +50,21 @@ def load(path: str, params: dict[str, str], state: str | None, drafts: dict[str,
         "sinks": [outlet.path for outlet in plan.outlets],
         "reads_stdin": plan.source is not None and getattr(plan.source.config, "path", None) == "-",
         "keeps_state": plan.keeps_state,
-        "problems": listed(plan.problems),
+        "repeatable": _is_repeatable(plan),
         "secrets": plan.secrets.values,
         "files": stamps_of(map(str, plan.files)) | before,
     }
+
+
+def _is_repeatable(plan: Plan) -> bool:
+    """Whether running a record twice leaves no trace. What a Python script or a plugin does cannot be known."""
+    stages = [step.stage for step in plan.all_steps()]
+    return (
+        not plan.keeps_state
+        and all(resource.type_name == "lookup" for resource in plan.resources.values())
+        and all(type(stage).__module__.startswith("stageline.") for stage in stages)
+        and not any(stage.side_effects or stage.type_name == "python" for stage in stages)
+    )
 
 
 def masked(text: str) -> str:
@@ -70,9 +77,14 @@ def warm_up() -> None:
     _session()
 
 
-def process(body: bytes, lines: bool = False) -> Counted:
+def process(body: bytes) -> Counted:
     """Send a request's records through the stages."""
-    return process_records(records_of(body, lines=lines))
+    return process_records(records_of(body))
+
+
+def process_lines(body: bytes) -> Counted:
+    """The same, for JSON lines."""
+    return process_records(records_of(body, lines=True))
 
 
 def process_records(records: list[Any] | Batch) -> Counted:
@@ -88,9 +100,34 @@ def process_records(records: list[Any] | Batch) -> Counted:
         data += batch.data
         errors += [letter.as_record() for letter in ledger.letters]
         _print(ledger.logs)
+    return _answer(len(records), data, errors)
+
+
+def process_together(bodies: list[bytes]) -> list[Counted]:
+    """What `process` would give for each body. After a refusal, the server sends each one alone."""
+    given = list(map(records_of, bodies))
+    places = [(owner, index) for owner, records in enumerate(given) for index in range(len(records))]
+    together = Batch.of(chain.from_iterable(given), lambda row: {"index": places[row][1]}, loaded().limits)
+    if together.intake.unreadable:
+        raise Refusal(400, "a record could not be read")
+    session = _session()
+    try:
+        batch, ledger = session.process_batch(together)
+    except Exception as error:
+        raise _after(error) from None
+    _print(ledger.logs)
+    lines, errors = [list[bytes]() for _ in given], [list[Record]() for _ in given]
+    for root, line in zip(batch.roots, batch.lines, strict=True):
+        lines[places[root][0]].append(line)
+    for letter in ledger.letters:
+        errors[places[letter.root][0]].append(letter.as_record())
+    return list(map(_answer, map(len, given), map(b"".join, lines), errors))
+
+
+def _answer(read: int, data: bytes, errors: list[Record]) -> Counted:
     made = codec.plain(data)[:-1].replace(b"\n", b",")
     body = b'{"records":[%b],"errors":%b}' % (made, as_json(errors)[:-1] if errors else b"[]")
-    return body, len(records), data.count(b"\n"), len(errors)
+    return body, read, data.count(b"\n"), len(errors)
 
 
 def ingest(body: bytes, lines: bool = False) -> Counted:

@@ -30,7 +30,7 @@ def is_json_lines(request: Request) -> bool:
 @router.post("/api/pipelines/{name}/process", openapi_extra=RECORDS)
 async def process(name: str, request: Request) -> Response:
     """Send records through the stages, and get `{records, errors}`. Nothing reaches a sink."""
-    return await send(request, name, "live.process", is_json_lines(request))
+    return await send(request, name, "live.process_lines" if is_json_lines(request) else "live.process")
 
 
 @router.post("/api/pipelines/{name}/ingest", openapi_extra=RECORDS)
