@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from stageline.core import codec
+from stageline.core import codec, patterns
 from stageline.core.checking import Checker
 from stageline.core.columns import values_of
 from stageline.core.context import Context
@@ -31,7 +31,8 @@ class MatchQuery(Stage):
     """Find the Lucene queries that each record matches, with no index: for alerts and for tagging.
 
     Text is compared by its words: runs of letters, in any case, without English stop words. Terms, phrases, `*` and
-    `?`, ranges, groups, `+`, `-`, AND, OR and NOT work. Terms with no operator between them are alternatives.
+    `?`, ranges, groups, `+`, `-`, AND, OR and NOT work. Terms with no operator between them are alternatives. A
+    `/regex/` is in Java's syntax, and must match a whole value.
     """
 
     tags = ("filter", "lucene", "alert")
@@ -137,14 +138,17 @@ class _Compiler:
             return self._node(node.children[0], node.name.replace("\\", "") if kind == "SearchField" else field)
         if kind in ("AndOperation", "OrOperation", "UnknownOperation"):
             return self._clauses(list(node.children), field, required=kind == "AndOperation")
-        if kind not in ("Word", "Phrase", "Range"):
-            raise ValueError(f"{str(node).strip()}: only terms, phrases and ranges can be matched")
+        if kind not in ("Word", "Phrase", "Range", "Regex"):
+            raise ValueError(f"{str(node).strip()}: only terms, phrases, ranges and patterns can be matched")
         if field is None:
             raise ValueError(f"{str(node).strip()} names no field; write FIELD:{str(node).strip()}")
         path, test = FieldPath(field), self._range(node, field) if kind == "Range" else self._term(node, field)
         return lambda record: field == "*" or any(map(test, values_of(path.get(record))))
 
     def _term(self, node: Any, field: str) -> Callable[[Any], bool]:
+        if type(node).__name__ == "Regex":
+            pattern = patterns.compile(node.value[1:-1])
+            return lambda value: pattern.fullmatch(codec.to_text(value)) is not None
         text = node.unescaped_value.strip('"')
         if text == "*":
             return lambda value: True

@@ -207,6 +207,14 @@ def test_each_source_is_a_pipeline_and_a_join_is_held(imported):
     assert [made.data(n)["stages"][0]["settings"] for n in (0, 1)] == [{"joinKeys": "a"}] * 2
 
 
+def test_a_suffix_keeps_runs_apart(p, imported):
+    made = imported("c.json", export(SOURCE, sink("out", suffix="yyyy-MM-dd")))
+    p.write("in.csv", "2,p\n")
+    for day in ("2020-01-01", "2020-01-02"):
+        made.run(dir=str(p.root), start_time_yyyy_MM_dd=day)
+    assert p.read("out/2020-01-01/c.jsonl") == p.read("out/2020-01-02/c.jsonl") == [{"a": 2, "b": "p"}]
+
+
 def test_a_cycle_is_refused(imported):
     with pytest.raises(UsageError, match="cycle"):
         imported("c.json", export(SOURCE, script("a", ""), script("b", ""), links="in>a a>b b>a"))

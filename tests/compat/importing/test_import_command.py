@@ -53,6 +53,20 @@ def test_names_stay_inside_the_folder_and_apart(p, imported):
     assert [made.data(n)["stages"][0]["label"] for n in range(len(names))] == names
 
 
+@pytest.mark.parametrize(
+    ("script", "type_"),
+    [
+        ("function (doc) { var response = 1; return doc; }", "javascript_index"),
+        ("request.addParam('a', 1);", "javascript_query"),
+        ("function transform(input, emitter) {}", "javascript"),
+    ],
+)
+def test_a_script_alone_is_a_pipeline_of_one_stage(imported, script, type_):
+    made = imported("s.js", script)
+    assert [stage["type"] for stage in made.data()["stages"]] == [type_]
+    assert script in made.text
+
+
 def test_nothing_is_replaced_or_half_written(p):
     translation = translate([p.write("f.json", {"id": "f", "stages": [SCRIPT]})])
     mine = p.write("new/scripts/f.javascript_index.js", "mine")
@@ -88,7 +102,7 @@ def test_passwords_are_left_out(imported, values):
     [
         ("", "this is not a Fusion"),
         ('{"stages": [}', "line 1, column 13"),
-        ("a: [", "not valid YAML"),
+        ("engine: [", "not valid YAML"),
         ("<process>", "not well-formed"),
         ("<html/>", "not a BPEL process"),
         (b"PK\x03\x04", "zip file cannot be read"),

@@ -216,6 +216,18 @@ def test_match_query(through, policies, names):
     assert out[0]["record_type"] == "alert_match"
 
 
+def test_match_ip_takes_a_pattern_for_the_start(through):
+    records = {"u": "a/b.c"}, {"u": "xa/b"}, {"u": "z"}
+    assert [record["u"] for record in through("MatchIP", {"spam": "u:a/[b-c]|z"}, *records)] == ["a/b.c", "z"]
+
+
+def test_a_stream_of_another_kind_is_held_once(imported):
+    definition = job()
+    definition["engine"]["streamConfigurations"][0]["component"] = "KafkaRecordStreamSQLAggregator"
+    made = imported("job.json", definition)
+    assert ([stage["type"] for stage in made.data()["stages"]], made.faults()) == (["placeholder"], [])
+
+
 def test_match_ip(through):
     assert [
         record["ip"] for record in through("MatchIP", {"lan": "ip:10.0.0.0/8"}, {"ip": "10.1.1.1"}, {"ip": "110.1.1.1"})
@@ -223,7 +235,7 @@ def test_match_ip(through):
 
 
 def test_python_keeps_its_api_and_an_error_fails_the_record(through):
-    code = "made = [StandardRecord(r) for r in records]\nfor r in made:\n  if r.hasField('a'): r.setStringField('b', r.getField('a').asString())\n  else: r.addError('bad_record', 'no a')\nreturn made\n"
+    code = "made = [StandardRecord(r) for r in records]\nfor r in made:\n  if r.hasField('a'): r.setStringField('b', r.getField('a').asString())\n  else: r.addError('bad_record', 'no a')\nprint 'made', len(made)\nreturn made\n"
     assert [record["b"] for record in through("RunPython", {"script.code.process": code}, {"a": 1}, {})] == ["1"]
     assert through.errors == ["bad_record: no a"]
 

@@ -95,10 +95,10 @@ def _file_sink(part: Part, fields: Fields | None) -> None:
         options["delimiter"] = None if (delimiter := _delimiter(part)) == "," else delimiter
     elif format_ != "jsonl":
         options = {"schema": fields and fields.avro()}
-    if part.raw("suffix"):
-        part.note("Each run replaces this file. CDAP made a folder for each run, named by `suffix`.")
+    # The suffix is a time format, which keeps each run's output apart.
+    suffix = joined("/", part.expand(f"${{logicalStartTime({part.text('suffix')})}}")) if "suffix" in part else ""
     part.ignore("delimiter", "writeHeader")
-    path = joined(_location(part), f"/{part.draft.name}.{format_}")
+    path = joined(_location(part), suffix, f"/{part.draft.name}.{format_}")
     part.sink("file", path=path, **options, storage=_storage(part))
 
 

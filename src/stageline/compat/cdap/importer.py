@@ -203,7 +203,7 @@ class _Layout:
                 raise Untranslatable("it chooses among the stages after it; give each sink a `when` in its place")
             if name in table:
                 made = table[name](part, fields)
-            elif name.startswith(tuple(_SERVICES)):
+            elif name.startswith(tuple(_SERVICES)) or node.type.startswith("spark"):
                 raise Untranslatable("it needs a service that Stageline has no connector for", "service")
             else:
                 raise Untranslatable(f"this {node.type} plugin has no counterpart")

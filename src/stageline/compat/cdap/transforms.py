@@ -9,7 +9,7 @@ from typing import Any
 from stageline.compat.cdap.schemas import Fields, short_name
 from stageline.compat.importing.draft import Part
 from stageline.compat.importing.names import snake_case
-from stageline.compat.importing.recipes import script_around
+from stageline.compat.importing.recipes import python_3, script_around
 from stageline.compat.importing.settings import Untranslatable
 from stageline.compat.importing.values import js
 from stageline.core.schema.model import PRIMITIVES
@@ -50,7 +50,7 @@ def _python(part: Part, fields: Fields | None) -> Fields | None:
     if part.text("executionMode", "Interpreted").lower() != "native":
         part.note("It runs on Python 3, and its top level runs once. CDAP ran it on Jython 2, once for each record.")
     part.ignore("pythonBinary")
-    return _script(part, "python", part.code("script"), fields)
+    return _script(part, "python", python_3(part, part.code("script")), fields)
 
 
 def _wrapped(script: str, function: str, body: str) -> str:

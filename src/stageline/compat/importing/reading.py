@@ -57,6 +57,8 @@ def _translate_file(path: Path, translation: Translation, processes: smila.Proce
     elif content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
         processes.translate(path)
         return
+    elif path.suffix.lower() == ".js":
+        _translate_script(content.decode("utf-8-sig"), path.stem, translation)
     elif logisland.recognises(data := _parsed(content.decode("utf-8-sig"))):
         logisland.translate(data, path.stem, translation)
     elif cdap.recognises(data):
@@ -67,6 +69,18 @@ def _translate_file(path: Path, translation: Translation, processes: smila.Proce
         raise UsageError(f"this is not {_EXPECTED}")
     if len(translation.drafts) == before:
         raise UsageError("it holds no pipeline")
+
+
+def _translate_script(script: str, name: str, translation: Translation) -> None:
+    """One stage's script. Nothing marks its kind, so the names in it tell."""
+    if re.search(r"\bfunction\s+transform\s*\(", script) and "emitter" in script:
+        cdap.translate(
+            {"name": name, "plugin": {"name": "JavaScript", "properties": {"script": script}}}, name, translation
+        )
+        return
+    is_query = re.search(r"\b(request|response)\b", script) and not re.search(r"\bfunction[\s\w]*\(\s*doc\b", script)
+    stage = {"type": "javascript-query" if is_query else "javascript-index", "script": script}
+    fusion.translate({"id": name, "stages": [stage]}, name, translation, lambda _: None)
 
 
 def _translate_zip(path: Path, translation: Translation) -> None:
@@ -113,6 +127,8 @@ def _parsed(text: str) -> Any:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = re.split(" with value |\n", str(getattr(error, "problem", None) or error))[0]
+        if not re.search(r"(?m)^(engine|version|documentation) *:", text):
+            raise UsageError(f"this is not {_EXPECTED}") from None
         raise UsageError(f"not valid YAML{f' at line {mark.line + 1}' if mark else ''}: {problem}") from None
     _refuse_endless(data)
     return data

@@ -1,7 +1,9 @@
 """Stages that several importers make: fields with flat names, and short scripts."""
 
+import ast
 import re
 import textwrap
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,3 +32,21 @@ def script_around(body: str, **settings: Any) -> str:
 def literal_pattern(text: str) -> str:
     """A regular expression for exactly this text, with no more backslashes than it needs."""
     return re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", text)
+
+
+def python_3(part: Part, script: str) -> str:
+    """A Jython script, with its one-line `print` statements as calls. Whatever else is Python 2, `check` reports."""
+    changed = re.sub(r"(?m)^([ \t]*print) +(?![ (=>])([^#\n]*[^#\s,\\])[ \t\r]*$", r"\1(\2)", script)
+    if changed == script or _compiles(script) or not _compiles(changed):
+        return script
+    part.note("Its print statements are calls now.")
+    return changed
+
+
+def _compiles(script: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(script)
+    except (SyntaxError, ValueError, MemoryError):
+        return False
+    return True

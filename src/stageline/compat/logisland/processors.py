@@ -172,11 +172,15 @@ def _match_query(part: Part) -> None:
     part.expect("include.input.records", on_miss is not None)
     queries = {name: part.code(name).strip() for name in part.rest()}
     addresses = []
-    for name, query in queries.items() if part.original == "MatchIP" else ():
-        if not (found := re.fullmatch(r"([^:\s]+):\s*([\d.]+(?:/\d+)?)", query)):
-            raise Untranslatable(f"the rule {name} is not one address or network")
-        queries[name] = f'{found[1]}:"{found[2]}"'
-        addresses.append(found[1])
+    for name in queries if part.original == "MatchIP" else ():
+        field, value = _target_and_pattern(part, name)
+        if re.fullmatch(r"\d+(\.\d+){3}(/\d+)?", value.strip()):
+            queries[name] = f'{field}:"{value.strip()}"'
+            addresses.append(field)
+        else:
+            # Anything else is a pattern for the start of the value.
+            pattern = re.sub(r"(\\.)|/", lambda found: found[1] or r"\/", value.strip())
+            queries[name] = f"{field}:/(?:{pattern}).*/"
     part.stage(
         "match_query",
         queries=queries,

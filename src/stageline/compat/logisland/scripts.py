@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from stageline.compat.importing.draft import Part
-from stageline.compat.importing.recipes import script_around
+from stageline.compat.importing.recipes import python_3, script_around
 from stageline.compat.importing.settings import Untranslatable
 
 OVERWRITES = {"keep_only_old_field": False, "overwrite_existing": True}
@@ -208,4 +208,4 @@ def run_python(part: Part) -> None:
         "        emitter.emit(made.finished())",
     ]
     part.note("It runs on Python 3, and gets one record at a time. Logisland ran it on Jython 2.")
-    part.script("python", "\n\n".join(section.rstrip() for section in sections if section.strip()))
+    part.script("python", python_3(part, "\n\n".join(section.rstrip() for section in sections if section.strip())))

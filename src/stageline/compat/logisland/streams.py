@@ -33,7 +33,7 @@ def translate(draft: Draft, stream: dict[str, Any], services: Services) -> list[
         ) as part:
             make(part, services)
             part.ignore(*_TUNING, *_BROKERS)
-        return part.items
+        return list(part.items)
 
     items = end("source", "source", _source)
     claimed = [pattern for patterns in _OWN_KEYS.values() for pattern in patterns] + list(_BROKERS)
@@ -68,6 +68,7 @@ def _kafka(part: Part, services: Services, direction: str) -> Settings | None:
     if not name.startswith("KafkaStructured"):
         raise Untranslatable(f"Stageline has no connector in place of {name}", "service")
     other = _OWN_KEYS["sink" if direction == "read" else "source"]
+    service.expect("output.mode", "append")
     service.ignore(*_TUNING, *other, *_OWN_KEYS["errors"])
     if (serializer := f"{direction}.topics.serializer") in part:
         service.values.setdefault(serializer, part.raw(serializer))
