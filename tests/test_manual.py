@@ -20,7 +20,7 @@ def without_times(text):
     return re.sub(r"\d+\.\d+( m?s\b| *$)", "TIME", text.strip(), flags=re.MULTILINE)
 
 
-@pytest.mark.parametrize("page, example", [("docs/debugging.md", "debugging")])
+@pytest.mark.parametrize("page, example", [("docs/debugging.md", "debugging"), ("README.md", "debugging")])
 def test_sessions(p, repository, page, example):
     shutil.copytree(repository / "examples" / example, p.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
@@ -50,3 +50,11 @@ def test_the_sample_pipeline_and_python(p, repository):
     assert (load("p.yaml").name, p.run().written, len(p.read("out/orders.jsonl"))) == ("orders", 2, 2)
     for code in blocks(page, "python"):
         exec(code, {})
+
+
+def test_every_link_leads_somewhere(repository):
+    pages = [*repository.glob("*.md"), *repository.glob("docs/**/*.md")]
+    links = [
+        (page, link) for page in pages for link in re.findall(r"\]\((?!\w+:)([\w./-]+)(?:#[\w-]*)?\)", page.read_text())
+    ]
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
