@@ -257,3 +257,24 @@ def test_a_collector_streams(hub, monkeypatch, ids):
         assert next(found) == "/ann"
         assert 0 < len(read) < 1500
         assert len(list(found)) == 1501
+
+
+def test_javascript_requires_a_module(hub):
+    hub.write(
+        "plugins/lib/names.xqy",
+        """module namespace lib = "urn:lib";
+        declare variable $lib:GREETING := "Hello";
+        declare function lib:full-name($doc as node(), $seen as map:map) { map:put($seen, "team", xs:int($doc//team)), string($doc//name) };
+        declare function lib:spin() { for $a in 1 to 99999, $b in 1 to 99999 return () };""",
+    )
+    hub.write(
+        f"{FLOW}/content.sjs",
+        """const lib = require("/lib/names.xqy");
+        exports.createContent = function (id) {
+          if (id === "/bob") lib.spin();
+          const seen = {};
+          return {text: lib.GREETING + " " + lib.fullName(cts.doc(id), seen), team: seen.team};
+        };""",
+    )
+    assert instances(hub, "--timeout", "1", status=3) == {"/ann": {"text": "Hello Ann", "team": 7}}
+    assert "timeout" in errors(hub)[0]["message"]

@@ -55,7 +55,7 @@ def _with_namespaces(element: Element, value: Items, scope: Scope) -> Element:
                 declared |= _declaring(item.name, prefix)
     if not declared:
         return element
-    twin = etree.Element(element.tag, element.attrib, element.nsmap | declared)
+    twin: Element = etree.Element(element.tag, element.attrib, element.nsmap | declared)
     twin.text = element.text
     twin.extend(element)
     if (parent := element.getparent()) is not None:
@@ -88,6 +88,7 @@ def _direct(expr: tree.DirectElement, scope: Scope, outer_default: str = "") -> 
     nsmap, locate = prefixes or None, scope.locator(expr.at)
 
     def build(frame: Frame, parent: Element | None) -> Element:
+        element: Element
         try:
             element = etree.Element(tag, None, nsmap) if parent is None else etree.SubElement(parent, tag, None, nsmap)
             for name, parts in attributes.items():

@@ -97,11 +97,11 @@ class _Caught:
 
     def element(self) -> Element:
         def add(parent: Element, name: str, text: str | None = None) -> Element:
-            child = etree.SubElement(parent, f"{{{_ERROR}}}{name}")
+            child: Element = etree.SubElement(parent, f"{{{_ERROR}}}{name}")
             child.text = text and "".join(c if c.isprintable() or c in "\t\n" else "\ufffd" for c in text)
             return child
 
-        top = etree.Element(f"{{{_ERROR}}}error", nsmap={"error": _ERROR})
+        top: Element = etree.Element(f"{{{_ERROR}}}error", nsmap={"error": _ERROR})
         add(top, "code", self.code)
         add(top, "name", string(self.name))
         add(top, "xquery-version", "1.0-ml")

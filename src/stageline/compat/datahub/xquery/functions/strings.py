@@ -88,10 +88,10 @@ def _tokenize(text: str | None, pattern: str | None = None, flags: str = "") -> 
 @builtin("fn:analyze-string(xs:string?, xs:string, xs:string)")
 def _analyze_string(text: str | None, pattern: str, flags: str = "") -> Element:
     text, at = text or "", 0
-    result = etree.Element(f"{{{_FN}}}analyze-string-result", nsmap={"s": _FN})
+    result: Element = etree.Element(f"{{{_FN}}}analyze-string-result", nsmap={"s": _FN})
 
     def add(name: str, start: int, end: int) -> Element:
-        child = etree.SubElement(result, f"{{{_FN}}}{name}")
+        child: Element = etree.SubElement(result, f"{{{_FN}}}{name}")
         child.text = text[start:end]
         return child
 

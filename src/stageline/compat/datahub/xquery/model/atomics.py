@@ -124,19 +124,12 @@ def string(item: Item) -> str:
         return "true" if item else "false"
     if isinstance(item, str):
         return str(item)
-    if kind is Decimal:
-        return _plain(item)
     if kind is float:
         return _double_text(item)
     if kind is QName:
         local = names.split(item.text)[1]
         return f"{item.prefix}:{local}" if item.prefix else local
     return items.string(item)
-
-
-def _plain(number: Decimal) -> str:
-    text = f"{number:f}" if number else "0"
-    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def _double_text(number: float) -> str:
@@ -146,8 +139,8 @@ def _double_text(number: float) -> str:
         return repr(number).removesuffix(".0")
     exact = Decimal(repr(number))
     if 1e-6 <= abs(number) < 1e6:
-        return _plain(exact)
-    mantissa = _plain(exact.scaleb(-exact.adjusted()))
+        return items.string(exact)
+    mantissa = items.string(exact.scaleb(-exact.adjusted()))
     return f"{mantissa if '.' in mantissa else mantissa + '.0'}E{exact.adjusted()}"
 
 
