@@ -1,6 +1,7 @@
 """Real servers on loopback. OPENSEARCH_PREFIX and SEAWEEDFS_PREFIX name their conda-forge environments."""
 
 import runpy
+import threading
 import uuid
 from pathlib import Path
 
@@ -41,32 +42,31 @@ def name():
 
 @pytest.fixture
 def outage():
-    """`run(p, server)` runs p.yaml, and stops the server once records flow. It starts again after the first retry."""
+    """`run(p, server)` runs p.yaml, and stops the server once records flow. It is back after a retry, or a while."""
     from stageline.config.loader import load
     from stageline.engine.run import Observer, Run, RunOptions
 
     class Outage(Observer):
         def __init__(self, server, after):
-            self.server, self.after, self.state = server, after, "up"
+            self.server, self.after, self.retried = server, after, threading.Event()
+            self.restart = threading.Thread(target=lambda: (self.retried.wait(6), server.start()))
 
         def progress(self, summary, done):
-            if self.state == "up" and summary.read >= self.after:
+            if not self.restart.ident and summary.read >= self.after:
                 self.server.stop()
-                self.state = "down"
+                self.restart.start()
 
         def log(self, log):
-            if self.state == "down" and "trying again" in log.message:
-                self.server.start()
-                self.state = "back"
+            if "trying again" in log.message:
+                self.retried.set()
 
     def run(p, server, after=1):
         observer = Outage(server, after)
-        try:
-            summary = Run(load(p.root / "p.yaml"), RunOptions(workers=1, split_bytes=4096), observer).execute()
-        finally:
-            if observer.state == "down":
-                server.start()
-        assert (summary.status, observer.state) == ("succeeded", "back"), summary.error
+        summary = Run(
+            load(p.root / "p.yaml"), RunOptions(workers=1, split_bytes=4096, patience=300), observer
+        ).execute()
+        observer.restart.join()
+        assert (summary.status, observer.retried.is_set()) == ("succeeded", True), summary.error
         return summary
 
     return run

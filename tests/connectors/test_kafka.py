@@ -1,11 +1,10 @@
 import json
 import threading
 import time
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from stageline.config.loader import load
 from stageline.connectors.kafka.client import client_settings
@@ -48,6 +47,7 @@ def consumer(kafka):
             "enable.auto.commit": False,
             "enable.metrics.push": False,
         }
+        | QUICK
     )
 
 
@@ -141,11 +141,10 @@ def test_an_offset_that_a_tool_resets_is_obeyed(p, kafka):
     p.write("p.yaml", {"source": source(kafka), "sinks": OUT})
     assert p.run().read == 5
     client = consumer(kafka)
-    deadline = time.monotonic() + 60
-    while committed(kafka) != 2 and time.monotonic() < deadline:
-        with suppress(KafkaException):  # Until the group is seen to be empty.
-            client.commit(offsets=[TopicPartition("t", 0, 2)], asynchronous=False)
-        time.sleep(0.2)
+    client.subscribe(["t"])  # The mock cluster takes a known group's commits only from a member.
+    while not client.assignment():
+        client.poll(0.1)
+    client.commit(offsets=[TopicPartition("t", 0, 2)], asynchronous=False)
     client.close()
     assert p.run().read == 3
 

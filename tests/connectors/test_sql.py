@@ -83,6 +83,20 @@ def test_names_are_quoted_and_late_fields_get_columns(p, db):
     assert second["order"] in ({"x": [1]}, '{"x":[1]}')
 
 
+def test_plain_rows_arrive_exactly(p, db):
+    db("create table T (n bigint, x double precision, ok boolean, t text)")
+    rows = [
+        (2**62, 1e-300, True, "a\tb\r\nc\\N"),
+        (None, None, None, None),
+        (-1, 0.1, False, "\\."),
+        (0, 1e22, True, ""),
+        (1, 2.0, True, "null"),
+    ]
+    p.pipeline([], [dict(zip(["n", "x", "ok", "t"], row, strict=True)) for row in rows], sinks=[db.end()])
+    p.run()
+    assert db("select * from T") == rows
+
+
 def test_a_missing_table_is_not_created_unasked(p, db):
     db("create table T_other (n integer)")
     p.pipeline([], [{"n": 1}], sinks=[db.end()])

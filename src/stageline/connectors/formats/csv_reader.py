@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import repeat, starmap
 from operator import itemgetter
-from typing import Annotated, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
@@ -21,15 +21,11 @@ from stageline.core.batch import Batch, Intake, Unreadable, pick
 from stageline.core.json_lines import NOT_UTF8, raw_content
 from stageline.core.records import Record
 from stageline.core.schema import Type
+from stageline.core.schema.bulk import BULK_KINDS, read_numbers
 from stageline.core.schema.scalars import Mismatch
 from stageline.core.schema.text import Notation, text_reader
 
 _SAMPLE = 2**16
-_IN_BULK: dict[str, Callable[[str], list[Any]]] = {
-    "double": msgspec.json.Decoder(list[float]).decode,
-    "long": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]]).decode,
-    "int": msgspec.json.Decoder(list[Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]]).decode,
-}
 _encode_lines = msgspec.json.Encoder().encode_lines
 _is_undecoded = re.compile("[\udc80-\udcff]").search
 
@@ -224,14 +220,8 @@ class _Table:
             else [type_.kind]
         )
         self.is_flat &= not {"record", "array", "map"}.intersection(kinds)
-        self.is_json &= {"string", "boolean", "float", *_IN_BULK}.issuperset(kinds)
-        values: list[Any] = []
-        if in_bulk and len(kinds) == 1 and kinds[0] in _IN_BULK:
-            try:
-                values = _IN_BULK[kinds[0]](f"[{','.join(cells)}]")
-            except msgspec.DecodeError:
-                values = []
-        if len(values) == len(cells):
+        self.is_json &= {"string", "boolean", "float", *BULK_KINDS}.issuperset(kinds)
+        if in_bulk and len(kinds) == 1 and (values := read_numbers(kinds[0], cells)) is not None:
             for row, value in zip(self.rows, values, strict=True):
                 row[column] = value
             return

@@ -31,6 +31,8 @@ class Membership:
         """`None` until the group has given it some, and while the group rebalances."""
         self.next: dict[Partition, int] = {}
         self.checkpointed: dict[Partition, int] = {}
+        self.resumed: list[list[Any]] = []
+        """The offsets that were taken from `checkpointed`."""
         self.ends: dict[Partition, int] = {}
         """Each partition's end offset when it was first assigned."""
         self._committed: dict[Partition, int] = {}
@@ -80,16 +82,16 @@ class Membership:
                 if partition.error:
                     raise self._kafka.KafkaException(partition.error)
                 ahead = self.checkpointed.get(_key(partition), -1) if partition.metadata == _SIGNATURE else -1
-                self._place(_key(partition), max(partition.offset, ahead))
+                self._place(_key(partition), partition.offset, ahead)
         except self._kafka.KafkaException as error:
             raise self.failure(error.args[0]) from None
 
-    def _place(self, key: Partition, committed: int) -> None:
+    def _place(self, key: Partition, committed: int, checkpointed: int) -> None:
         asked = self._kafka.TopicPartition(*key)
         low, high = self._consumer.get_watermark_offsets(asked, _TIMEOUT) or (-1, -1)
         if low < 0:
             raise TransientError(f"Kafka does not say which offsets {key[0]} has")
-        start = max(committed, self.next.get(key, -1))
+        start = max(committed, checkpointed, self.next.get(key, -1))
         if start < 0:
             start = low if self._config.start_at == "earliest" else high
         elif not low <= start <= high:
@@ -107,8 +109,10 @@ class Membership:
         asked.offset = start
         self._consumer.resume([asked])
         self._consumer.seek(asked)
-        if key not in self.next:  # Else, after `start_at: latest`, the next run could pass over what comes now.
-            self._due[key] = start
+        if start not in (committed, checkpointed, self.next.get(key)):
+            self._due[key] = start  # Else, after `start_at: latest`, the next run would pass over what comes now.
+        if start == checkpointed:
+            self.resumed.append([*key, start])
         self._committed[key] = min(max(committed, self._due.get(key, low)), start)
         self.next[key] = start
         self.ends.setdefault(key, high)

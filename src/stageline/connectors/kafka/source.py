@@ -203,8 +203,8 @@ class KafkaSource(Source):
         return self._format.decode_all([raw], lambda row: origin, dicts=False)
 
     def committed(self, position: Any) -> None:
-        # A position from an earlier run says nothing of where the group is now.
-        self._commit(position[1] if position[0] == self._session else ())
+        # A position from an earlier run counts only where this run took it up.
+        self._commit(position[1] if position[0] == self._session else self._group.resumed if self._group else ())
 
     def _commit(self, offsets: Sequence[Any]) -> None:
         if self._group:

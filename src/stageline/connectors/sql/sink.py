@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from pydantic import Field, field_validator
 
 from stageline.connectors.sql.options import Connection
+from stageline.connectors.sql.plain_rows import PlainRows
 from stageline.core.batch import Batch
 from stageline.core.checking import Checker
 from stageline.core.context import Context
@@ -74,19 +76,24 @@ class SqlSink(Sink):
         self._database = Database(self.config.url, self.config, create=self.config.create_table)
         self.operations = frozenset({"upsert", "delete"} if self.config.key else {"upsert"})
         self._table: Table | None = None
-        self._payload: _Payload | None = None
+        self._payload: _Payload | PlainRows | None = None
 
     def identity(self, record: Record) -> Record | None:
         key = {name: record.get(name) for name in self.config.key}
         return key if key and None not in key.values() else None
 
-    def encode(self, batch: Batch, results: Results) -> _Payload:
+    def encode(self, batch: Batch, results: Results) -> _Payload | PlainRows:
         records, key, deletes = batch.records, self.config.key, batch.operations()
         rows: Sequence[int] = range(len(records))
         turns = None
         if key:
             rows, turns = self._keyed(records, results)
+        if key and (deletes or results.failures):
             records = [{name: records[row][name] for name in key} if row in deletes else records[row] for row in rows]
+        if not (turns or deletes or results.failures) and (
+            plain := PlainRows.of(records, for_copy=self._database.is_psycopg)
+        ):
+            return plain
         known: dict[Form, Form] = {}
         forms = [
             known.setdefault(form, form)
@@ -124,19 +131,29 @@ class SqlSink(Sink):
                     f'{self._database.name} has no table "{self.config.table}"; create it, or set `create_table`'
                 )
 
-    def write(self, payload: _Payload) -> list[Rejection]:
+    def write(self, payload: _Payload | PlainRows) -> list[Rejection]:
         # Each range is one transaction. After a passing fault, those that went through are not written again.
         if payload is not self._payload:
-            self._payload, self._ranges, self._rejections = payload, [range(len(payload.rows))], list[Rejection]()
+            if isinstance(payload, PlainRows):
+                with suppress(RecordError):
+                    with self._database.transaction() as connection:
+                        written = self._reflected(connection).write_plain(connection, payload)
+                    if written:
+                        return []
+                rows = payload.rows()
+                self._records = _Payload(range(len(rows)), [(False, payload.names)] * len(rows), rows, None)
+            else:
+                self._records = payload
+            self._payload, self._ranges, self._rejections = payload, [range(len(self._records.rows))], list[Rejection]()
         while self._ranges:
             some = self._ranges[-1]
             try:
-                self._attempt(payload, some)
+                self._attempt(self._records, some)
             except RecordError as error:
                 if len(some) > 1:
                     self._ranges[-1:] = some[len(some) // 2 :], some[: len(some) // 2]
                     continue
-                self._rejections.append(Rejection(payload.rows[some[0]], error.message))
+                self._rejections.append(Rejection(self._records.rows[some[0]], error.message))
             self._ranges.pop()
         self._payload = None
         return self._rejections

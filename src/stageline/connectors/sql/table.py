@@ -5,9 +5,11 @@ from typing import Any
 
 from stageline.connectors.sql.columns import Column, column_of, type_for
 from stageline.connectors.sql.database import Database, sa
+from stageline.connectors.sql.plain_rows import PlainRows
 from stageline.core.errors import FatalError, RecordError, nearest, suggest
 
-Rows = Sequence[Sequence[Any]]
+Rows = Sequence[Sequence[Any]] | bytes
+"""Each row's values, or with psycopg, the text for COPY."""
 
 _LONGEST_NAME = 63
 
@@ -70,6 +72,17 @@ class Table:
         if not names or len(set(names)) < len(names):
             raise RecordError("two of the record's fields mean one column" if names else "no field has a column")
         rows = list(zip(*(column.fit(some) for column, some in zip(columns, values, strict=True)), strict=True))
+        self._write(connection, names, rows)
+
+    def write_plain(self, connection: Any, plain: PlainRows) -> bool:
+        """As `write`, if each field has a column that takes its values as they are."""
+        columns = [self.columns.get(name) for name in plain.names]
+        if not all(column and column.plain >= types for column, types in zip(columns, plain.types, strict=True)):
+            return False
+        self._write(connection, plain.names, plain.copy_text or plain.rows())
+        return True
+
+    def _write(self, connection: Any, names: Sequence[str], rows: Rows) -> None:
         if not self._key:
             self._insert(connection, self._name, names, rows)
         elif self._database.is_psycopg:
@@ -104,6 +117,9 @@ class Table:
         # A statement without parameters has its percent signs as they are.
         statement = f"COPY {table} ({self._list(names)}) FROM STDIN".replace("%%", "%")
         with connection.connection.driver_connection.cursor() as cursor, cursor.copy(statement) as copy:
+            if isinstance(rows, bytes):
+                copy.write(rows)
+                return
             for row in rows:
                 copy.write_row(row)
 
@@ -141,6 +157,7 @@ class Table:
         marks, order = self._database.marks(len(others) + len(key)), [names.index(name) for name in (*others, *key)]
         where = self._pairs(key, marks[len(others) :], " AND ")
         update = f"UPDATE {self._name} SET {self._pairs(others, marks, ', ')} WHERE {where}"
+        assert not isinstance(rows, bytes)
         for row in rows:
             if not connection.exec_driver_sql(update, tuple(row[at] for at in order)).rowcount:
                 self._insert(connection, self._name, names, [row])
