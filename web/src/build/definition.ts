@@ -112,7 +112,7 @@ export class Definition {
 
   /** The text with `value` at `path`, or without that key if it is `undefined`. */
   set(path: Path, value: unknown): string {
-    return this.edited((document) => {
+    return this.spliced(path, value) ?? this.edited((document) => {
       if (value === undefined) return document.hasIn(path) && document.deleteIn(path);
       makeWay(document, path);
       const old = document.getIn(path, true);
@@ -124,6 +124,7 @@ export class Definition {
             old.tag =
               undefined;
         }
+        if (!String(value).trim()) old.type = undefined;
         old.value = value;
       } else {
         document.setIn(
@@ -132,7 +133,7 @@ export class Definition {
         );
       }
       if (typeof value === "string" && value.includes("\n")) {
-        (document.getIn(path, true) as Scalar).type = Scalar.BLOCK_LITERAL;
+        (document.getIn(path, true) as Scalar).type = value.trim() ? Scalar.BLOCK_LITERAL : Scalar.QUOTE_DOUBLE;
         path.forEach((_, length) => Object.assign(document.getIn(path.slice(0, length), true)!, { flow: false }));
       }
     });
@@ -168,6 +169,19 @@ export class Definition {
       const key = isMap(map) && !map.has(name) && map.items.find((pair) => String(pair.key) === path.at(-1))?.key;
       if (isScalar(key)) key.value = name;
     });
+  }
+
+  /** The text with only the characters of one short value replaced, if the edit is no more than that. */
+  private spliced(path: Path, value: unknown): string | undefined {
+    const old = this.document.getIn(path, true);
+    if (!isScalar(old) || !old.range || old.value === null || old.tag || typeof value === "object") return;
+    const [start, end] = old.range, plain = String(value);
+    if (value === undefined || `${this.text.slice(start, end)}${plain}`.includes("\n")) return;
+    for (const spelling of old.type === Scalar.PLAIN && plain ? [plain, show(value)] : [show(value)]) {
+      const text = this.text.slice(0, start) + spelling + this.text.slice(end);
+      const document = parseDocument(text, OPTIONS);
+      if (!document.errors.length && document.getIn(path) === value) return text;
+    }
   }
 
   private edited(change: (document: Document) => unknown): string {

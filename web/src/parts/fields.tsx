@@ -41,7 +41,7 @@ export function FieldTable(
                 <ValueText value={row.before} />
               </del>
             )}
-            {row.change === "changed" && <span class="quiet">{" → "}</span>}
+            {row.change === "changed" && <span class="arrow">→</span>}
             {row.after !== undefined && <ValueText value={row.after} />}
           </span>
         </div>
