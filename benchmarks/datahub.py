@@ -96,16 +96,16 @@ def compare_results() -> None:
 
 
 def main() -> None:
-    """Run the cases that were asked for. `join` and `memory` are measured at a tenth of the size as well."""
+    """Run the cases that were asked for. `join` and `memory` are each measured at two sizes."""
     options = arguments(__doc__, 200_000, ["javascript", "xquery", "join", "memory"])
     with scratch():
         peaks, joins = [], []
-        for count in (options.records // 10, options.records):
+        for count in (options.records // 100, options.records // 10, options.records):
             load(count)
-            if "memory" in options.cases:
+            if "memory" in options.cases and count > options.records // 100:
                 shutil.copy("staged.db", "hub.db")
                 peaks.append(f"{peak_memory(flow('javascript')):.0f} MB for {count:,}")
-            if "join" in options.cases:
+            if "join" in options.cases and count < options.records:
                 joins.append(f"{timed(flow('join'), 'staged.db', 'hub.db') / count * 1e6:.0f} µs each for {count:,}")
         for case, results in (("memory", peaks), ("join", joins)):
             if results:

@@ -168,6 +168,21 @@ def test_plugins_for_the_content_envelope_never_store_nothing(p, hub, data_forma
     )
 
 
+def test_xquery_plugins_for_the_content_envelope_read_both(p, hub):
+    p.write("data/a.xml", "<n>1</n>")
+    hub.flow("xml", hub.INPUT)
+    code = """xquery version "1.0-ml";
+        module namespace plugin = "http://marklogic.com/data-hub/plugins";
+        declare namespace old = "http://marklogic.com/data-hub/envelope";
+        declare function plugin:create-content($id, $options) { (fn:doc($id)/old:envelope/old:content/*, fn:doc($id))[1] };"""
+    p.write(f"{hub.HARMONIZE}/content.xqy", code)
+    for envelope, wrappers in (("instance", 2), ("content", 1)):
+        hub.load(envelope=envelope)
+        hub.run(envelope=envelope)
+        stored = hub.stored()["/a.xml"]
+        assert (stored.count(f"<{envelope}>"), stored.count('<n xmlns="">1</n>')) == (wrappers, 1)
+
+
 def test_check_names_what_is_unsupported(p, hub):
     hub.flow(
         content="\nreturn require('/lib/x').f(xdmp.httpGet('a'));", headers="return require('/MarkLogic/search.sjs');"

@@ -51,7 +51,7 @@ def test_two_inputs_never_share_a_uri(p, hub):
     [
         ("a.json", b'{"a": 1}\n{"a": 2}', "--input-format jsonl"),
         ("a.json", b'{"a": "\xe9"}', "--encoding"),
-        ("a.json", b"", "truncated"),
+        ("a.json", b"", "the file is empty"),
         ("a.json", b"[" * 5000 + b"]" * 5000, "nests deeper"),
         ("a.xml", b"<a>", "not well-formed"),
         ("a.xml", b'<!DOCTYPE a [<!ENTITY x SYSTEM "good.json">]><a>&x;</a>', "not well-formed"),

@@ -98,7 +98,9 @@ def list_(project: Annotated[Path, typer.Argument(help="The folder that holds pl
     flows = find_flows(project.resolve())
     if not flows:
         raise UsageError(f"there is no flow under {project / 'plugins' / 'entities'}")
-    rows = [(flow.kind, flow.language, flow.data_format, shown(flow.folder)) for flow in flows]
+    rows = [
+        (flow.kind, flow.language if flow.plugins else "none", flow.data_format, shown(flow.folder)) for flow in flows
+    ]
     print(*table([("kind", "code", "data", "folder"), *rows], left=range(4)), sep="\n")
 
 

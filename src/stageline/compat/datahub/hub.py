@@ -33,7 +33,7 @@ QUERY_MODE = (
     " (xdmp.eval or xdmp.invokeFunction)"
 )
 _QUERY_PLUGINS = ("content", "headers", "triples")
-_MOST_READS = 1000
+MOST_READS = 1000
 
 
 @dataclass(slots=True)
@@ -134,7 +134,7 @@ class Hub:
         transaction = self.transaction
         key = transaction.database, uri
         if key not in transaction.documents:
-            if len(transaction.documents) > _MOST_READS:
+            if len(transaction.documents) > MOST_READS:
                 transaction.documents.clear()
             stored = self.store.get(*key)
             self._keep_read(Uris((uri,)), lambda: (1, stored.version) if stored else (0, 0))
@@ -149,7 +149,7 @@ class Hub:
 
     def _keep_read(self, query: AnyQuery, signature: Callable[[], tuple[int, int]]) -> None:
         transaction = self.transaction
-        if transaction.reads is None or len(transaction.reads) == _MOST_READS:
+        if transaction.reads is None or len(transaction.reads) == MOST_READS:
             transaction.reads = None
         else:
             transaction.reads.append((transaction.database, query, signature()))

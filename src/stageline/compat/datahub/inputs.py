@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from stageline.compat.datahub.conversion import element_name, escape
 from stageline.connectors.files.compression import split_compression
@@ -69,8 +69,8 @@ class Inputs(Source):
     def _options(self) -> ReadOptions:
         try:
             return ReadOptions(encoding=self.config.encoding, delimiter=self.config.delimiter or None)
-        except ValueError as error:
-            raise UsageError("; ".join(f"{e['loc'][0]}: {e['msg']}" for e in error.errors())) from None  # type: ignore[attr-defined]
+        except ValidationError as error:
+            raise UsageError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 
     def inputs(self) -> Sequence[str]:
         self._options  # noqa: B018 - a wrong encoding or delimiter is an error before the run starts
@@ -160,8 +160,10 @@ class Inputs(Source):
         try:
             codec.parse_json(text)
         except msgspec.DecodeError as error:
-            lines = "; for a value on each line, give --input-format jsonl" if "trailing" in str(error) else ""
-            raise RecordError(f"{error}{lines}") from None
+            lines = (
+                "; for a value on each line, give --input-format jsonl" if "trailing characters" in str(error) else ""
+            )
+            raise RecordError(f"{error}{lines}" if text.strip() else "the file is empty") from None
         return msgspec.json.format(text, indent=-1)
 
     def _of_rows(self, file: InputFile, rows: Batch) -> Batch:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from pydantic import AfterValidator, Field
 
-from stageline.compat.datahub.hub import Hub, Read, database_id, database_name
+from stageline.compat.datahub.hub import MOST_READS, Hub, Read, database_id, database_name
 from stageline.compat.datahub.languages import language_class
 from stageline.compat.datahub.project import LANGUAGES, Flow
 from stageline.core import codec
@@ -62,7 +62,7 @@ class Basis:
 
     def note(self, version: int, reads: list[Read] | None) -> str:
         """The note for an id whose own document has this version, or 0 if there is none."""
-        if reads is None:
+        if reads is None or len(reads) >= MOST_READS:
             return ""
         return f"{self._recipe} {version} {msgspec.json.encode(reads).decode() if reads else ''}"
 
