@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from stageline.core.per_record import PerRecord as PerRecord
     from stageline.core.per_record import PerRecordConfig as PerRecordConfig
     from stageline.core.per_record import PerRecordStage as PerRecordStage
+    from stageline.core.per_record import Template as Template
     from stageline.core.properties import Duration as Duration
     from stageline.core.properties import Expression as Expression
     from stageline.core.properties import LocalPath as LocalPath
@@ -81,6 +82,7 @@ _HOMES = {
     "Stage": "core.stage",
     "StageConfig": "core.stage",
     "Summary": "engine.summary",
+    "Template": "core.per_record",
     "TransientError": "core.errors",
     "Value": "core.declarations",
     "ValueConfig": "core.value_stage",

@@ -66,7 +66,7 @@ GIVES = [
     ("make_id", {"fields": ["a", "no"], "separator": "", "on_missing": "skip", "algorithm": "md5"}, {"a": "abc"}, {"a": "abc", "id": "900150983cd24fb0d6963f7d28e17f72"}),
     ("validate", {"schema": {"properties": {"a": {"format": "date", "type": "string"}}}}, {"a": dt.date(2024, 1, 1)}, {"a": dt.date(2024, 1, 1)}),
     ("parse_json", {"field": "a", "merge": True}, {"a": b'\xef\xbb\xbf{"a": 0.1000000000000000000001}'}, {"a": Decimal("0.1000000000000000000001")}),
-    ("parse_csv", {"field": "a", "header": True, "rows": "list"}, {"a": '\ufeffx,y\r\n1,"2\n3"\r\n\r\n'}, {"a": [{"x": "1", "y": "2\n3"}]}),
+    ("parse_csv", {"field": "a", "header": True, "rows": "list"}, {"a": '\ufeffx, y\r\n1,"2\n3"\r\n \r\n'}, {"a": [{"x": "1", "y": "2\n3"}]}),
     ("parse_csv", {"field": "a", "header": True, "rows": "records", "merge": True}, {"k": 0, "a": "x\n1\n2"}, [{"k": 0, "x": "1"}, {"k": 0, "x": "2"}]),
     ("parse_xml", {"field": "a"}, {"a": '<?xml version="1.0" encoding="latin1"?><r n="é"><i>1</i><i/>t</r>'}, {"a": {"r": {"@n": "é", "i": ["1", ""], "#text": "t"}}}),
     ("parse_xml", {"field": "a"} | rules(xpath="count(/r/i)", target="a"), {"a": '<r xmlns="urn:x"><i/><i/></r>'}, {"a": 2}),
@@ -81,6 +81,8 @@ GIVES = [
 ]
 
 FAILS = [
+    ("parse_csv", {"field": "a", "header": True}, {"a": "x;y\n1;2"}, "set the delimiter"),
+    ("parse_csv", {"field": "a", "header": True}, {"a": "Title,\nx,y"}, "an empty name"),
     ("convert", {"fields": {"a": "timestamp"}}, {"a": 1700000000}, "use parse_date"),
     ("html_to_text", {"field": "a"}, {"a": "<div>" * 200_000}, "nests more than"),
     ("parse_xml", {"field": "a"}, {"a": '<!DOCTYPE r [<!ENTITY a0 "xxxxxxxxxx">' + "".join(f'<!ENTITY a{n + 1} "{f"&a{n};" * 10}">' for n in range(6)) + "]><r>&a6;</r>"}, "amplification"),
@@ -105,7 +107,7 @@ FAILS = [
     ("parse_csv", {"field": "a", "columns": ["x"]}, {"a": "1,2"}, "2 cells"),
     ("parse_csv", {"field": "a"}, {"a": "1\n2"}, "2 rows"),
     ("parse_csv", {"field": "a"}, {"a": '"1'}, "not valid CSV"),
-    ("parse_xml", {"field": "a"}, {"a": "<a><b></a>"}, "not valid XML"),
+    ("parse_xml", {"field": "a"}, {"a": "<a><b></a>"}, "not well-formed XML"),
     ("html_to_text", {"field": "a"}, {"a": "<p>é".encode("latin1")}, "encoding"),
     ("enrich", {"lookup": "t", "field": "a", "target": "b"}, {"a": "8"}, '"8", which is not in the lookup "t"'),
 ]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from stageline.core.batch import Batch
-from stageline.core.columns import text_of, values_of
+from stageline.core.columns import quoted, text_of, values_of
 from stageline.core.context import Context
 from stageline.core.declarations import Meanings
 from stageline.core.errors import RecordError
@@ -63,7 +63,7 @@ class ParseCsv(ParserStage):
         lines = io.StringIO(text, newline="")
         reader = csv.reader(lines, delimiter=delimiter, quotechar=quote or None, quoting=quoting, strict=True)
         try:
-            return list(filter(None, reader))
+            return [row for row in reader if len(row) > 1 or "".join(row).strip()]
         except csv.Error as error:
             raise RecordError(f"not valid CSV, at line {reader.line_num}: {error}") from None
 
@@ -71,12 +71,10 @@ class ParseCsv(ParserStage):
         config = self.config
         rows: list[Any] = self._rows(text_of(value).removeprefix("\ufeff"))
         header = rows.pop(0) if config.header and rows else None
-        if names := config.columns or header:
-            if len(set(names)) < len(names):
-                raise RecordError("the header has a name twice; give columns")
+        if names := config.columns or (header and _names_in(header)):
             for number, row in enumerate(rows):
                 if len(row) != len(names):
-                    raise RecordError(f"row {number + 1} has {len(row)} cells, and there are {len(names)} columns")
+                    raise RecordError(f"row {number + 1} has {len(row)} cells for {len(names)} columns; check the delimiter")
                 rows[number] = dict(zip(names, row, strict=True))
         if config.rows != "one":
             return rows
@@ -98,3 +96,12 @@ class ParseCsv(ParserStage):
         for copy, row in zip(made, rows, strict=True):
             store(copy, row)
         return made or record
+
+
+def _names_in(header: list[str]) -> list[str]:
+    names = list(map(str.strip, header))
+    if len(names) == 1 and (mark := next((mark for mark in ",;\t|" if mark in names[0]), None)):
+        raise RecordError(f"the header is one cell with {quoted(mark)} in it; set the delimiter, or give columns")
+    if not all(names) or len(set(names)) < len(names):
+        raise RecordError(f"the header {quoted(names)} has an empty name, or a name twice; give columns")
+    return names

@@ -8,20 +8,19 @@ from pydantic import Field
 
 from stageline.core import component
 from stageline.core.checking import Checker
-from stageline.core.columns import Store, quoted, values_of, write_found
-from stageline.core.context import Context
+from stageline.core.columns import Store, values_of, write_found
 from stageline.core.declarations import Name
 from stageline.core.errors import RecordError
-from stageline.core.markup import xml_parser
 from stageline.core.properties import Code
 from stageline.core.records import FieldPath, Record
 from stageline.core.value_stage import ParserConfig, ParserStage
+from stageline.core.xpaths import document_of, select
 
 
 class Rule(component.Config):
     """One thing to take from the document."""
 
-    xpath: Code = Field(description="An XPath 1.0 expression. An element gives its text.")
+    xpath: Code = Field(description="An XPath 1.0 expression, from the document. An element gives its text.")
     target: Name = Field(description="The field to write: one value, a list if there are several, or nothing.")
     all: bool = Field(False, description="Make it a list even for one value.")
 
@@ -52,42 +51,33 @@ class ParseXml(ParserStage):
 
     config: Config
 
-    def _compiled(self, rule: Rule) -> Any:
-        return etree.XPath(rule.xpath, namespaces=self.config.namespaces, regexp=False, smart_strings=False)
-
     def check(self, checker: Checker) -> None:
         if self.config.rules and (self.config.target or self.config.merge):
             checker.report('with "rules", each rule has its own target', ("rules",))
         for index, rule in enumerate(self.config.rules):
             try:
-                self._compiled(rule)(etree.Element("empty"))
-            except (etree.XPathError, TypeError, ValueError) as error:
+                select(etree.Element("empty"), rule.xpath, self.config.namespaces)
+            except (RecordError, ValueError) as error:
                 advice = '; declare it under "namespaces"' if "prefix" in str(error) else ""
-                checker.report(f"not a usable XPath: {error}{advice}", ("rules", index, "xpath"))
-
-    def open(self, context: Context) -> None:
-        self._parsers: dict[type, Any] = {bytes: xml_parser(), str: xml_parser("utf-8")}
-        self._paths = [self._compiled(rule) for rule in self.config.rules]
+                checker.report(f"{error}{advice}", ("rules", index, "xpath"))
 
     def change(self, value: Any) -> Any:
-        if type(value) not in self._parsers:
-            raise RecordError(f"{quoted(value)} is not text")
-        if not value.strip():
+        if isinstance(value, str | bytes) and not value.strip():
             return None
-        data = value.lstrip("\ufeff \t\r\n").encode() if type(value) is str else value
         try:
-            root = etree.fromstring(data, self._parsers[type(value)])
-        except etree.XMLSyntaxError as error:
-            advice = "; external entities are never loaded" if "Entity" in error.msg else ""
-            raise RecordError(f"not valid XML: {error.msg}{advice}") from None
-        if not self._paths:
+            root = document_of(value)
+        except RecordError as error:
+            advice = "; external entities are never loaded" if "Entity" in error.message else ""
+            raise RecordError(error.message + advice) from None
+        rules, namespaces = self.config.rules, self.config.namespaces
+        if not rules:
             return {_local(root.tag): _as_value(root, (self.context.limits.depth - 3) // 2)}
-        if not self.config.namespaces and (type(value) is bytes or "xmlns" in value):
+        if not namespaces and (type(value) is bytes or "xmlns" in value):
             for element in root.iter(etree.Element):
                 element.tag = _local(element.tag)
                 for name in [name for name in element.attrib if name.startswith("{")]:
                     element.set(_local(name), element.get(_local(name), element.get(name)))
-        return tuple(_found(path(root)) for path in self._paths)
+        return tuple(_found(select(root, rule.xpath, namespaces)) for rule in rules)
 
     def store(self) -> Store:
         rules = [(FieldPath(rule.target), rule.all) for rule in self.config.rules]
@@ -107,11 +97,15 @@ def _local(name: str) -> str:
 def _found(result: Any) -> list[Any]:
     if isinstance(result, float):
         return [int(result) if result.is_integer() else result] if math.isfinite(result) else []
-    if not isinstance(result, list):
+    if isinstance(result, bool):
         return [result]
-    return [
-        item if type(item) is str else item[1] if type(item) is tuple else "".join(item.itertext()) for item in result
-    ]
+    return list(map(_text, result if isinstance(result, list) else [result]))
+
+
+def _text(node: Any) -> str:
+    if isinstance(node, tuple):
+        return str(node[1])
+    return str(node) if isinstance(node, str) else "".join(node.itertext())
 
 
 def _as_value(element: Any, depth: int) -> Any:
