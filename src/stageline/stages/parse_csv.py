@@ -74,7 +74,9 @@ class ParseCsv(ParserStage):
         if names := config.columns or (header and _names_in(header)):
             for number, row in enumerate(rows):
                 if len(row) != len(names):
-                    raise RecordError(f"row {number + 1} has {len(row)} cells for {len(names)} columns; check the delimiter")
+                    raise RecordError(
+                        f"row {number + 1} has {len(row)} cells for {len(names)} columns; check the delimiter"
+                    )
                 rows[number] = dict(zip(names, row, strict=True))
         if config.rows != "one":
             return rows
