@@ -108,3 +108,11 @@ def test_watch_follows_a_script_through_a_broken_edit(p):
 def test_the_declarations_cover_the_api(p):
     declared = p.cli("types").stdout
     assert all(f" {method}(" in declared for methods in METHODS.values() for method in methods)
+
+
+def test_a_trace_shows_no_secret(p):
+    api = {"type": "http", "allow_hosts": ["api.example"], "headers": {"Authorization": "Bearer ${t}"}}
+    p.pipeline(
+        [p.js("var all = [context.getArguments().get('t')];")], params={"t": "hunter2secret"}, resources={"api": api}
+    )
+    assert preview(load("p.yaml"), [{}], trace=True).stages[0].trace[0]["variables"]["all"] == ["****"]

@@ -93,3 +93,12 @@ def test_errors_groups_shows_and_discards(p):
     assert '"n": 4' in p.cli("errors", "p.yaml", "--id", 5).stdout
     p.cli("errors", "p.yaml", "--discard", "--id", 5, "--id", 6)
     assert len(p.letters()) == 7 and "no open dead letter 5" in p.cli("errors", "p.yaml", "--id", 5, status=2).stderr
+
+
+def test_a_run_into_a_renamed_output_leaves_nothing_to_duplicate(p):
+    p.pipeline([p.js("throw 1;")], [{"n": 1}])
+    p.run()
+    p.pipeline([p.js(PASS)], sinks=[{"type": "file", "path": "new.jsonl"}])
+    p.run()
+    replay(p)
+    assert (p.read("new.jsonl"), p.letters()) == ([{"n": 1}], [])

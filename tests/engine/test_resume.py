@@ -145,3 +145,10 @@ def test_ingest_adds_to_the_sinks_and_keeps_dead_letters(p):
     assert ingest(plan, [{"s": " a"}]).records == [{"s": "a"}]
     assert len(ingest(plan, [{"s": "b"}, {}]).letters) == 1
     assert (p.read(), len(p.letters())) == ([{"s": "a"}, {"s": "b"}], 1)
+
+
+def test_resuming_a_finished_run_does_nothing_unless_its_output_is_gone(p):
+    p.pipeline(records=RECORDS)
+    assert p.run().run == p.run(resume=True).run
+    (p.root / "out.jsonl").unlink()
+    assert (p.run(resume=True).run, p.read()) == (2, RECORDS)

@@ -46,6 +46,14 @@ class Secrets:
                 )
         return text
 
+    def mask_all(self, value: Any) -> Any:
+        """A record value with every text in it masked."""
+        if isinstance(value, dict):
+            return {self.mask(key): self.mask_all(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.mask_all, value))
+        return self.mask(value) if isinstance(value, str) else value
+
     def reveals(self, text: str) -> bool:
         """Whether `text` holds a secret, or is a part of one."""
         return self.mask(text) != text or any(len(text) > 3 and text in value for value in self.values)

@@ -113,6 +113,8 @@ def preview(
         entry["message"] = mask(entry["message"])
     for letter in (letter for by_index in result.letters.values() for found in by_index.values() for letter in found):
         letter.message = mask(letter.message)
+    for view in result.stages if plan.secrets.values else ():
+        view.trace = plan.secrets.mask_all(view.trace)
     result.stopped = result.stopped and mask(result.stopped)
     return result
 

@@ -25,8 +25,9 @@ from stageline.core.context import Context
 from stageline.core.errors import UsageError
 from stageline.core.json_lines import read_lines
 from stageline.core.records import Meta
-from stageline.core.source import Source, Split
+from stageline.core.source import Split
 from stageline.engine.chain import AFTER
+from stageline.engine.journal import LetterSource
 from stageline.engine.letter import Letter
 from stageline.engine.state import RunRecord, State, StoredLetter
 
@@ -51,7 +52,7 @@ class _Item(NamedTuple):
     letter: Letter
 
 
-class Replay(Source):
+class Replay(LetterSource):
     """The chosen dead letters of some runs, as a source."""
 
     resumable = False
@@ -61,7 +62,7 @@ class Replay(Source):
     ) -> None:
         super().__init__()
         self._state, self._runs, self._chosen, self._corrected = state, runs, chosen, selection.corrected
-        self._original = plan.source
+        self._original, self.run_ids = plan.source, {run.id for run in runs}
         self._paths = {step.path for step in plan.all_steps()} | {outlet.path for outlet in plan.outlets}
         self._sent: dict[int, list[int]] = {}
 
@@ -89,10 +90,9 @@ class Replay(Source):
         self._sent[count + len(items)] = [letter_id for item in items for letter_id in item.ids]
         return count + len(items)
 
-    def with_checkpoint(self, state: State, run: RunRecord) -> None:
-        """Close the letters whose output this checkpoint has made durable."""
-        for position in [position for position in self._sent if position <= (run.position or 0)]:
-            state.close_letters(self._sent.pop(position), "replayed")
+    def answered(self, position: Any) -> Iterator[int]:
+        for sent in [sent for sent in self._sent if sent <= (position or 0)]:
+            yield from self._sent.pop(sent)
 
     def _items(self) -> Iterator[_Item]:
         for run in self._runs:

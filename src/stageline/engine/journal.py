@@ -11,7 +11,7 @@ Invariants:
 import hashlib
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -25,6 +25,16 @@ from stageline.engine.letter import Letter
 from stageline.engine.state import RunRecord, State
 from stageline.engine.summary import Counts, Status, Summary
 from stageline.engine.writer import Writer
+
+
+class LetterSource(Source):
+    """A source of the dead letters of some earlier runs."""
+
+    run_ids: Collection[int]
+
+    def answered(self, position: Any) -> Iterable[int]:
+        """The letters sent in since the last call, up to `position`. They are closed with its checkpoint."""
+        raise NotImplementedError
 
 
 def job_of(state: State, plan: Plan, kind: str) -> str:
@@ -87,6 +97,8 @@ class Journal:
             self._end(earlier, "abandoned")
         elif resume and not self.source.goes_on and self._already_done():
             return False
+        if isinstance(self.source, LetterSource):
+            self._close_outdated(self.source.run_ids)
         if self.source.goes_on and (kept := self.state.position(self._position_key)):
             self.run.position, self.run.snapshots = kept
         self.writer.begin(append=self.run.append)
@@ -115,8 +127,8 @@ class Journal:
             self.state.add_letters(run.id, self.letters)
             if self.source.goes_on and run.position is not None:
                 self.state.keep_position(self._position_key, [run.position, run.snapshots])
-            if hook := getattr(self.source, "with_checkpoint", None):
-                hook(self.state, run)
+            if isinstance(self.source, LetterSource):
+                self.state.close_letters(self.source.answered(run.position), "replayed")
         self.letters, self.letter_bytes = [], 0
         if run.position is not None:
             self.source.context.retry(lambda: self.source.committed(run.position))
@@ -157,6 +169,13 @@ class Journal:
             if run.kind == "ingest" and not run.summary.failed:
                 self.state.forget(run)
 
+    def _close_outdated(self, runs: Collection[int]) -> None:
+        """A replay writes to today's sinks, which a run since the letters were made may have filled already."""
+        for later in self.state.runs():
+            if later.phase == "done" and not later.append and set(later.outputs) & set(self.run.outputs):
+                with self.state.transaction():
+                    self.state.supersede(later, runs)
+
     def _changed_since(self, earlier: RunRecord) -> str | None:
         if earlier.fingerprint != self.run.fingerprint:
             return "the pipeline or one of its scripts"
@@ -180,6 +199,10 @@ class Journal:
         last = next((run for run in self.state.runs(job=self.run.job) if run.kind == "run"), None)
         if last is None or last.phase != "done" or not self.source.resumable or self._changed_since(last):
             return False
+        outputs = filter(None, (sink.output() for sink in self.writer.sinks.values()))
+        if any(os.path.isabs(output) and not os.path.exists(output) for output in outputs):
+            return False
+        self.source.context.log("info", f"run {last.id} has finished, so there is nothing to resume")
         self.run = last
         return True
 

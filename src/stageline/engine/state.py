@@ -9,7 +9,7 @@ import os
 import sqlite3
 import time
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -230,12 +230,15 @@ class State:
         rows = ((why, letter) for letter in ids)
         return self.db.executemany("update letters set closed = ? where id = ? and closed is null", rows).rowcount
 
-    def supersede(self, run: RunRecord) -> None:
-        """Close the dead letters that earlier runs made of the inputs which `run` has now taken to the same place."""
-        waiting = self.db.execute("select distinct run from letters where closed is null and run != ?", (run.id,))
+    def supersede(self, run: RunRecord, redirected: Collection[int] = ()) -> None:
+        """Close the dead letters that earlier runs made of the inputs which `run` has now taken to the same place.
+
+        The letters of the `redirected` runs are about to go to that place, wherever those runs wrote.
+        """
+        waiting = self.db.execute("select distinct run from letters where closed is null and run < ?", (run.id,))
         for (earlier_id,) in waiting.fetchall():
             for earlier in self.runs(run=earlier_id):
-                if not earlier.outputs or set(earlier.outputs) & set(run.outputs):
+                if not earlier.outputs or earlier.id in redirected or set(earlier.outputs) & set(run.outputs):
                     self.db.execute(
                         "update letters set closed = 'superseded'"
                         " where run = ? and closed is null and input in (select value from json_each(?))",

@@ -13,6 +13,7 @@ from stageline.core.errors import FatalError, nearest
 from stageline.core.json_lines import NOT_UTF8
 
 _CANDIDATES = ",;\t|"
+_NO_DELIMITER = "\x1f"
 _SAMPLE_ROWS = 30
 
 csv.field_size_limit(2**31 - 1)
@@ -43,6 +44,12 @@ def find_layout(sample: str, options: ReadOptions, usual: str, where: str, line:
     if not rows:
         return None
     first = rows[0][0]
+    known = {_folded(name) for name in options.record_schema.record.fields} if options.record_schema else set()
+    is_header = options.header and any(_folded(cell) in known for cell in first)
+    if is_header and len(first) == 1 and not options.delimiter:
+        # With one column, a comma in a row is a part of its value.
+        delimiter = _NO_DELIMITER
+        rows = _first_rows(sample, delimiter, spaced=False)
     spaced = delimiter != " " and len(first) > 1 and all(cell.startswith(" ") for cell in first[1:])
     if spaced:
         rows = _first_rows(sample, delimiter, spaced=True)
@@ -53,7 +60,8 @@ def find_layout(sample: str, options: ReadOptions, usual: str, where: str, line:
         return Layout(delimiter, spaced, _unique(given + [""] * (len(header) - len(given))), [], 0)
     if re.search("[\udc80-\udcff]", "".join(header)):
         raise FatalError(f"{where}:{line + lines - 1}: {NOT_UTF8}")
-    _refuse_title(rows, options, where, line)
+    if not is_header:
+        _refuse_title(rows, options, where, line)
     names = [name.strip() for name in options.columns or header]
     while not names[-1] and not any(len(row) >= len(names) and row[len(names) - 1].strip() for row, _ in rows[1:]):
         names.pop()
@@ -79,14 +87,16 @@ def _delimiter(sample: str, usual: str) -> str:
 
     present = [delimiter for delimiter in _CANDIDATES if delimiter in sample]
     best = max(present, key=merit, default=usual)
-    if merit(best)[0]:
+    widths = [len(row) for row, _ in _first_rows(sample, best, spaced=True)]
+    splits = merit(best)[0]
+    if splits and len(set(widths[:2])) == 1:
         return best
     for delimiter in sorted(present, key=lambda candidate: candidate == ","):
         below = [row for row, _ in _first_rows(sample, delimiter, spaced=True)][1:]
         width, count = (Counter(map(len, below)).most_common(1) or [(0, 0)])[0]
-        if width > 1 and count > max(len(below) / 2, 1):
+        if width > 1 and count > max(len(below) - 1 if splits else len(below) / 2, 1):
             return delimiter
-    return usual
+    return best if splits else usual
 
 
 def _refuse_title(rows: list[tuple[list[str], int]], options: ReadOptions, where: str, line: int) -> None:
@@ -100,7 +110,10 @@ def _refuse_title(rows: list[tuple[list[str], int]], options: ReadOptions, where
     ):
         return
     first = rows[0][0]
-    width = Counter(len(row) for row, _ in rows[1:]).most_common(1)[0][0]
+    widths = Counter(len(row) for row, _ in rows[1:])
+    width, count = widths.most_common(1)[0]
+    if width != len(first) and widths[len(first)] == count and len(rows) == 3:
+        return
     for (row, end), (below, _) in pairwise(rows[1:]):
         if len(row) != width or filled(row) < max(filled(below), width - 1):
             continue
