@@ -183,3 +183,12 @@ def test_a_record_is_not_blamed_for_kills_from_outside(p):
     others = {child.pid for child in psutil.Process().children()}
     stage = p.js("context.getResource('r').strike(); " + PASS)
     assert p.process([stage], [{"n": 1}, {"n": 2}], resources={"r": Killer()}) == ([{"n": 1}, {"n": 2}], [])
+
+
+@pytest.mark.parametrize(
+    "body, fails", [(PASS, False), ("input.l.shift(); " + PASS, True), ("emitter.emit({w: input});", True)]
+)
+def test_one_long_decimal_is_never_taken_for_another(p, body, fails):
+    record = {"l": [Decimal("0.1000000000000000000001"), Decimal("0.1000000000000000000002")]}
+    out, errors = p.process([p.js(body)], [record])
+    assert (out, len(errors)) == (([], 1) if fails else ([record], 0))

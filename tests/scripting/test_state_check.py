@@ -3,6 +3,8 @@ import pytest
 from stageline.config.loader import load
 
 JS_STATEFUL = [
+    "class C { static n = 0; static f() { return this.n++; } } function transform(r) { r.x = C.f(); }",
+    "const S = {a: {n: 0}}; function transform(r) { Object.values(S)[0].n++; }",
     "var n = 0; function transform(r) { n++; }",
     "function transform(r) { previous = r; }",
     "var seen = {}; function transform(r) { seen[r.id] = 1; }",
@@ -42,6 +44,9 @@ JS_STATELESS = [
     "const {clean} = require('./pure.js'); function transform(r) { r.s = clean(r.s); r.n = 1; }",
 ]
 PY_STATEFUL = [
+    "class C:\n    s = []\n    def f(self): self.s.append(1)\ndef transform(r, o, c): C().f()",
+    "import functools\n@functools.cache\ndef f(): return []\ndef transform(r, o, c): f().append(1)",
+    "g = iter(range(99))\ndef transform(r, o, c):\n    for x in g: break",
     "n = 0\ndef transform(r, o, c):\n    global n\n    n += 1",
     "seen = set()\ndef transform(r, o, c): seen.add(r['id'])",
     "s = {'a': {'n': 0}}\ndef transform(r, o, c):\n    a = s['a']\n    a['n'] += 1",

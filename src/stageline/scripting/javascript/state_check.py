@@ -193,7 +193,8 @@ class _Analysis:
         if node.type == "this":
             function = enclosing_function(node)
             in_class = function and function.parent and function.parent.type == "class_body"
-            return 0 if in_class and not self.closures_last else 9
+            is_static = function is not None and any(child.type == "static" for child in function.children)
+            return 0 if in_class and not is_static and not self.closures_last else 9
         if node.type in _ACCESS:
             return (
                 0
@@ -204,7 +205,11 @@ class _Analysis:
             callee = field(node, "function")
             if (text_of(field(callee, "property")) or text_of(callee)) in _GIVE_PRIMITIVES or self._is_module(callee):
                 return 0
-            return max(self._reach(callee), *(self._reach(part) - 1 for part in parts_of(field(node, "arguments"))), 0)
+            return max(
+                self._reach(callee),
+                *(reach for part in parts_of(field(node, "arguments")) if (reach := self._reach(part)) > 1),
+                0,
+            )
         if self._is_inert(node):
             return 0
         parts = (

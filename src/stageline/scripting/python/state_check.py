@@ -78,6 +78,12 @@ def _signs(tree: ast.Module, shared: dict[str, int]) -> Iterator[tuple[ast.stmt 
         if any(isinstance(part, _Function) and part is not maker for maker in makers for part in ast.walk(maker)):
             yield node, f'"{called}" makes a function that may hold state'  # type: ignore[misc]
     for function in functions:
+        decorators = [
+            part.func if isinstance(part, ast.Call) else part for part in getattr(function, "decorator_list", ())
+        ]
+        returned = [node.value for node in ast.walk(function) if isinstance(node, ast.Return)]
+        if any("cache" in _name(part) for part in decorators) and any(map(_depth, returned)):
+            yield function, "it caches a value that could be changed"
         yield from _Scope(function, shared).signs()
 
 
@@ -124,7 +130,11 @@ class _Scope:
         """How many levels of shared objects an expression may give access to; 0 if none."""
         if isinstance(node, ast.Name):
             return self.reaches.get(node.id, 0)
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id not in self.local:
+        if (
+            isinstance(node, ast.Attribute)
+            and isinstance(node.value, ast.Name)
+            and (node.value.id not in self.local or node.value.id == "self")
+        ):
             return max(self._reach(node.value) - 1, self.shared.get(node.attr, 0))
         if isinstance(node, ast.Subscript | ast.Attribute | ast.Starred):
             return max(self._reach(node.value) - 1, 0)
@@ -153,6 +163,8 @@ class _Scope:
                     yield node, f'it changes "{ast.unparse(root)}"'
             elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name) and self._reach(node.target):
                 yield node, f'it changes "{node.target.id}"'
+            elif isinstance(node, ast.For) and self._reach(node.iter) >= _DEEP:
+                yield node, f'it goes through "{ast.unparse(_root(node.iter))[:30]}", which may be an iterator'
             elif isinstance(node, ast.Return) and self._reach(node.value):
                 yield node, "it returns a part of a module-level object"
             elif isinstance(node, ast.Call) and (why := self._call(node)):

@@ -21,7 +21,7 @@ class ValueError extends TypeError {}
  * @typedef {{view: unknown, text: string, key: string, telling: boolean}} Seen
  * A typed value of the input: what the script sees, and its wire text. It is `telling` if no other value is likely to
  * look the same, so that it can be recognised under another name.
- * @typedef {{byPath: Map<string, Seen>, byView: Map<unknown, Seen[]>, line: string}} Memory
+ * @typedef {{byPath: Map<string, Seen>, byView: Map<unknown, Seen[]>, line: string, original?: any}} Memory
  */
 
 /**
@@ -106,22 +106,41 @@ function viewOf(value, path, key, memory) {
 }
 
 /**
+ * @param {string} path
+ * @param {Memory} memory
+ */
+const originalAt = (path, memory) =>
+  path.split("\0").slice(1).reduce((holder, name) => holder?.[name], memory.original ??= parse(memory.line));
+
+/** @param {unknown} holder */
+const countOf = (holder) => isArray(holder) ? holder.length : -1;
+
+/**
  * The wire text of the input value that this one is, if it is one.
  * @param {unknown} value
  * @param {string} path
  * @param {string} key
  * @param {Memory} memory
+ * @param {number} siblings The length of the array that holds it, or -1.
  */
-function recall(value, path, key, memory) {
+function recall(value, path, key, memory, siblings) {
   const alike = memory.byView.get(value);
   if (!alike) return null;
   const inPlace = memory.byPath.get(path);
-  if (inPlace && is(inPlace.view, value)) return inPlace.text;
+  const isInPlace = inPlace !== undefined && is(inPlace.view, value);
+  if (
+    alike.length > 1 && typeof value === "number" && alike.some((seen) => seen.telling && seen.text !== alike[0].text)
+  ) {
+    if (isInPlace && siblings === countOf(originalAt(path.slice(0, path.lastIndexOf("\0")), memory))) {
+      return inPlace.text;
+    }
+    throw refusal(path, "was moved, and is one of several long numbers that JavaScript cannot tell apart");
+  }
+  if (isInPlace) return inPlace.text;
   const moved = alike.find((seen) => seen.key === key) ??
     (alike.every((seen) => seen.text === alike[0].text) && alike[0]);
   if (!moved || !(moved.key === key || moved.telling)) return null;
-  const before = path.split("\0").slice(1).reduce((holder, name) => holder?.[name], parse(memory.line));
-  return before === value ? null : moved.text;
+  return originalAt(path, memory) === value ? null : moved.text;
 }
 
 /**
@@ -173,12 +192,13 @@ function refusal(path, what) {
  * @param {string} key
  * @param {number} depth
  * @param {Memory | null} memory
+ * @param {number} [siblings]
  * @returns {string}
  */
-function write(value, path, key, depth, memory) {
+function write(value, path, key, depth, memory, siblings = -1) {
   const type = typeof value;
   if (type === "string" || type === "number") {
-    const known = memory && recall(value, path, key, memory);
+    const known = memory && recall(value, path, key, memory, siblings);
     if (known) return known;
     if (type === "number" && !Number.isFinite(value)) throw refusal(path, `is ${value}, which a record cannot hold`);
     if (type === "string" && !value.isWellFormed()) throw refusal(path, "holds half of a character (a lone surrogate)");
@@ -211,7 +231,9 @@ function write(value, path, key, depth, memory) {
   }
   if (isArray(value) || (ArrayBuffer.isView(value) && kind !== "DataView")) {
     const items = /** @type {unknown[]} */ (value);
-    return `[${Array.from(items, (item, index) => write(item, `${path}\0${index}`, key, depth - 1, memory)).join()}]`;
+    return `[${
+      Array.from(items, (item, index) => write(item, `${path}\0${index}`, key, depth - 1, memory, items.length)).join()
+    }]`;
   }
   if (kind !== "Object") throw refusal(path, `is a ${kind}, which a record cannot hold; make it an object or an array`);
   let text = "";
