@@ -104,7 +104,9 @@ class Scan:
 
 
 def _checksum(rows: Sequence[Row], start: int) -> int:
-    return zlib.crc32(b"".join(map(_packed, rows)), start)
+    # Without the list's own header, it does not matter where one list ends and the next starts.
+    header = len(_packed([None] * len(rows))) - len(rows)
+    return zlib.crc32(memoryview(_packed(rows))[header:], start)
 
 
 def _digest(row: Row) -> bytes:
