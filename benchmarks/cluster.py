@@ -27,14 +27,14 @@ def coordinator_cost(name: str, address: str) -> None:
     own = (time.process_time() - before) / splits
     work = sum(counts.seconds for counts in summary.stages) / splits
     print(
-        f"{name:14} coordinator {own * 1000:.2f} ms a split, stages {work * 1000:.1f} ms: feeds {work / own:.0f} workers"
+        f"{name:14} coordinator {own * 1e3:.2f} ms a split, stages {work * 1e3:.1f} ms: feeds {work / own:.0f} workers"
     )
 
 
 if __name__ == "__main__":
     chosen = arguments(__doc__, 10_000_000, ["dask", "coordinator"])
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with scratch(), LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback) as cluster:
+    with scratch(), LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:  # type: ignore[no-untyped-call]
         if "dask" in chosen.cases:
             write_lines("in.jsonl", orders(chosen.records))
             command = pipeline(STAGES)

@@ -72,8 +72,8 @@ def excel(count: int, repeat: int) -> None:
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
-    for row in [COLUMNS.keys(), *(record.values() for record in prepare(count // 4))]:
-        sheet.append(list(row))
+    for row in [list(COLUMNS), *(list(record.values()) for record in prepare(count // 4))]:
+        sheet.append(row)
     book.save("in.xlsx")
     compare("excel_read", copying(file("in.xlsx")), repeat)
 

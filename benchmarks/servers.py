@@ -67,7 +67,7 @@ class Server:
 
 
 def _free_port() -> int:
-    """Below the range of outgoing connections, so that it stays free over a restart. SeaweedFS also takes it + 10000."""
+    """Below those of outgoing connections, so it stays free over a restart. SeaweedFS also takes it + 10000."""
     while True:
         port = random.SystemRandom().randrange(10_000, 20_000)
         with (
@@ -210,7 +210,7 @@ def s3() -> Iterator[Server]:
 
 @contextmanager
 def kafka() -> Iterator[Any]:
-    """librdkafka's mock cluster, with a `producer`. Its Python binding cannot stop a broker, so this calls the C API."""
+    """librdkafka's mock cluster, with a `producer`. Only its C API can stop a broker."""
     import confluent_kafka
 
     libraries = Path(confluent_kafka.__file__).parent.with_name("confluent_kafka.libs")

@@ -174,3 +174,8 @@ def test_folders_and_plain_lines(p):
         p.pipeline(source=path)
         p.run()
         assert p.read() == [{"line": "a/c.log"}, {"line": "b.txt"}]
+
+
+def test_a_date_format_needs_percent_codes(p):
+    p.pipeline(source={"path": "in.csv", "date_format": "dd/MM/yyyy"})
+    assert "%d/%m/%Y" in p.problems()[0]

@@ -75,3 +75,12 @@ def test_refresh_reloads_and_keeps_the_last_good_table(p):
                 p.write("t.csv", content)
             time.sleep(0.02)
             assert list(pipeline.process([{"k": 1}] * 40)) == [{"v": expected}] * 40
+
+
+def test_a_changed_table_is_a_changed_pipeline_unless_it_refreshes(p):
+    from stageline.config.loader import load
+
+    for refresh, changes in [(None, True), (60, False)]:
+        p.pipeline([], [], resources={"t": {"type": "lookup", "path": "t.csv", "key": "k", "refresh": refresh}})
+        prints = [(p.write("t.csv", f"k\n{key}\n"), load(p.root / "p.yaml").fingerprint())[1] for key in "ab"]
+        assert (prints[0] != prints[1]) == changes

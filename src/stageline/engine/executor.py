@@ -18,7 +18,7 @@ class Executor(Protocol):
 
     @property
     def is_between_tasks(self) -> bool:
-        """Whether a commit may follow the reports given so far. Not if a worker stored their output with later ones'."""
+        """Whether a commit may follow the reports given so far. Not if their output was stored with later ones'."""
 
     def submit(self, task: Task) -> None:
         """Start a task."""

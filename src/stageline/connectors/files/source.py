@@ -33,7 +33,8 @@ class FileSource(Source):
 
     class Config(ReadOptions):
         path: Location = Field(
-            description="A file, a folder, a glob, a URL such as s3://bucket/key, or - for standard input. It may end in .gz or .zst."
+            description="A file, a folder, a glob, a URL such as s3://bucket/key, or - for standard input."
+            " It may end in .gz or .zst."
         )
 
     config: Config

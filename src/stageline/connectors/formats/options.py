@@ -25,6 +25,12 @@ def _one_character(text: str) -> str:
     return text
 
 
+def _date_format(text: str) -> str:
+    if "%" not in text:
+        raise ValueError("write it with % codes, such as %d/%m/%Y")
+    return text
+
+
 class FormatOptions(Config):
     """For reading and for writing."""
 
@@ -55,7 +61,7 @@ class ReadOptions(FormatOptions):
     )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal separator of typed numbers in text.")
     thousands: Literal[",", ".", " ", "'"] | None = Field(None, description="Their thousands separator.")
-    date_format: str | None = Field(
+    date_format: Annotated[str, AfterValidator(_date_format)] | None = Field(
         None, description="How typed dates are written, such as %d/%m/%Y. The default is ISO 8601."
     )
     sheet: str | None = Field(

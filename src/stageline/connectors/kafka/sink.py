@@ -88,9 +88,10 @@ class KafkaSink(Sink):
         if self.config.key_field:
             field = FieldPath(self.config.key_field)
             keys = [field.get(record, None) for record in batch.records]
-        for row, topic in enumerate([] if isinstance(self.config.topic, str) else topics):
-            if row not in results.failures and not (type(topic) is str and is_topic(topic)):
-                results.fail(row, f"{topic!r} is not a topic's name")
+        if not isinstance(self.config.topic, str):
+            for row, topic in enumerate(topics):
+                if row not in results.failures and not (type(topic) is str and is_topic(topic)):
+                    results.fail(row, f"{topic!r} is not a topic's name")
         for row in batch.operations():
             if keys[row] is None:
                 results.fail(row, "a delete needs a key")

@@ -124,7 +124,7 @@ class Table:
                 copy.write_row(row)
 
     def _on_conflict(self, names: Sequence[str]) -> str | None:
-        """The ending of an upsert in one statement. That checks the new row first, so it needs every required column."""
+        """The ending of an upsert in one statement. It checks the new row first, so needs every required column."""
         if not self._key_is_unique or any(found.required and name not in names for name, found in self.columns.items()):
             return None
         key = self._names(self._key)
