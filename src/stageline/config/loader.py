@@ -97,6 +97,10 @@ def _overridden(data: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
         data["source"] = kept | {"path": overrides.input.replace("${", "$${")}
     if overrides.output is not None:
         data["sinks"] = [{"type": "file", "path": overrides.output.replace("${", "$${")}]
+        errors = as_mapping(data.get("errors"))
+        if as_mapping(errors.get("sink")).get("type", "file") != "file":
+            # A trial run into a file must not need, or write to, the server that takes real runs' errors.
+            data["errors"] = {key: value for key, value in errors.items() if key not in ("sink", "stages")}
     return data
 
 
