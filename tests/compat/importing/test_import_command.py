@@ -100,7 +100,8 @@ def test_passwords_are_left_out(imported, values):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "this is not a Fusion"),
+        ("", "the file is empty"),
+        ("a: 1", "this is not a Fusion"),
         ('{"stages": [}', "line 1, column 13"),
         ("engine: [", "not valid YAML"),
         ("<process>", "not well-formed"),
@@ -111,11 +112,11 @@ def test_passwords_are_left_out(imported, values):
         ('{"objects": {}}', "holds no pipeline"),
         ("a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 99}]\n" for n in range(1, 9)), "aliases"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_other_files_get_a_reason(p, content, message):
     with pytest.raises(UsageError, match=message):
-        translate([p.write("x.json", content)])
+        translate([p.write("x", content)])
 
 
 def definitions(values):

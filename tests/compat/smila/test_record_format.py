@@ -50,6 +50,7 @@ def test_a_value_without_a_key_costs_one_record(p):
     ("content", "message"),
     [
         (f"<RecordList>{RECORD}", "not well-formed"),
+        ("", "not well-formed"),
         ("<feed><entry/></feed>", "not in feed"),
         ('<!DOCTYPE Record [<!ENTITY x SYSTEM "p.yaml">]><Record><Val key="a">&x;</Val></Record>', "not well-formed"),
     ],

@@ -15,7 +15,8 @@ def slug(name: str, fallback: str = "unnamed") -> str:
 
 def snake_case(name: str, fallback: str = "unnamed") -> str:
     """An ASCII identifier in lower case."""
-    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKD", name))
+    spaced = "".join(char for char in spaced if not unicodedata.combining(char))
     made = "_".join(re.findall(r"[a-z0-9]+", spaced.lower()))[:_LONGEST].rstrip("_")
     return f"{fallback}_{made}" if made[:1].isdigit() else made or fallback
 

@@ -52,6 +52,8 @@ def _translate_file(path: Path, translation: Translation, processes: smila.Proce
     with path.open("rb") as stream:
         content = _within_limit(stream.read(LARGEST + 1))
     before = len(translation.drafts)
+    if not content.strip():
+        raise UsageError("the file is empty")
     if content.startswith(b"PK"):
         _translate_zip(path, translation)
     elif content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
@@ -59,7 +61,7 @@ def _translate_file(path: Path, translation: Translation, processes: smila.Proce
         return
     elif path.suffix.lower() == ".js":
         _translate_script(content.decode("utf-8-sig"), path.stem, translation)
-    elif logisland.recognises(data := _parsed(content.decode("utf-8-sig"))):
+    elif logisland.recognises(data := _parsed(content.decode("utf-8-sig"), path.name)):
         logisland.translate(data, path.stem, translation)
     elif cdap.recognises(data):
         cdap.translate(data, path.stem, translation)
@@ -99,7 +101,7 @@ def _translate_zip(path: Path, translation: Translation) -> None:
             with archive.open(location) as stream:
                 return _within_limit(stream.read(LARGEST + 1)).decode("utf-8-sig")
 
-        if not fusion.recognises(data := _parsed(member(export.name) or "")):
+        if not fusion.recognises(data := _parsed(member(export.name) or "", export.name)):
             raise UsageError("its objects.json is not a Fusion app export")
         fusion.translate(data, path.stem, translation, lambda name: member(f"blobs/{name.lstrip('/')}"))
 
@@ -110,8 +112,8 @@ def _within_limit(content: bytes) -> bytes:
     return content
 
 
-def _parsed(text: str) -> Any:
-    if text.lstrip().startswith(("{", "[")):
+def _parsed(text: str, name: str) -> Any:
+    if text.lstrip().startswith(("{", "[")) or name.lower().endswith(".json"):
         try:
             # Definitions that were pasted from a manual have raw line breaks inside their scripts.
             data = json.loads(text, strict=False, parse_constant=str)

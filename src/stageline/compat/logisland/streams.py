@@ -138,5 +138,7 @@ def _sink(part: Part, services: Services) -> None:
 
 
 def _errors(part: Part, services: Services) -> None:
-    if (topic := part.text("kafka.error.topics", "logisland_errors")) != "none":
+    if "kafka.error.topics" not in part:
+        part.note("It names no error topic, so failed records are only dead letters. Logisland used logisland_errors.")
+    elif (topic := part.text("kafka.error.topics")) != "none":
         part.sink("kafka", brokers=_brokers(part), topic=topic)

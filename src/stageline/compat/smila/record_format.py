@@ -57,7 +57,7 @@ class _SmilaReader(Reader):
                     element.clear()
                     while element.getprevious() is not None:
                         del element.getparent()[0]
-            root = name_of(parser.close()) if started else "RecordList"
+            root = name_of(parser.close())
         except etree.XMLSyntaxError as error:
             raise FatalError(f"{feed.file.name}:{error.lineno}: not well-formed XML: {error.msg}") from None
         if root not in ("RecordList", "Record"):

@@ -101,6 +101,11 @@ def test_regex_replacement(through, options, expected):
     assert through({"type": "regex-replacement", "rules": [rule]}, [{"s": "Aa"}, {"s": "b"}]) == expected
 
 
+def test_no_pattern_renames_the_id(through):
+    stage = {"type": "field-mapping", "mappings": [mapping("move", "/(.*)/", "$1_s")]}
+    assert through(stage, [{"id": "1", "a": 2}]) == [{"id": "1", "a_s": 2}]
+
+
 def test_date_parsing(through):
     stage = {
         "type": "date-parsing",

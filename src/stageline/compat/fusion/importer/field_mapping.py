@@ -9,6 +9,8 @@ from stageline.compat.importing.draft import Part, rule
 from stageline.compat.importing.recipes import literal_pattern, set_flat_fields
 from stageline.compat.importing.settings import Settings, Untranslatable
 from stageline.compat.importing.values import flat
+from stageline.core import patterns
+from stageline.core.errors import RecordError
 
 _OPERATIONS = {name: name for name in ("keep", "delete", "add", "set", "copy", "move")}
 _RESERVED = ("id", "_lw_.*")
@@ -83,10 +85,19 @@ def _names_in(mapping: _Mapping) -> list[str]:
     return names
 
 
+def _takes_the_id(pattern: str) -> bool:
+    """In Fusion the id is not a field, so no pattern reaches it."""
+    try:
+        return patterns.compile(pattern).fullmatch("id") is not None
+    except (ValueError, RecordError):
+        return False
+
+
 def _rule(mapping: _Mapping) -> dict[str, Any]:
     policy = "append" if mapping.target else None
     if mapping.pattern is None:
         target = flat(mapping.target) or None
         return rule(op=mapping.op, source=mapping.source, target=target, ignore_case=True, on_conflict=policy)
+    source = f"/(?!id$)(?:{mapping.pattern})/" if _takes_the_id(mapping.pattern) else mapping.source
     target = mapping.target if "$" in mapping.target else flat(mapping.target)
-    return rule(op=mapping.op, source=mapping.source, target=target or None, on_conflict=policy)
+    return rule(op=mapping.op, source=source, target=target or None, on_conflict=policy)
