@@ -5,7 +5,7 @@ import re
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser
 
-from stageline.core.markup import BREAK, lines_of, mark_blocks, xml_parser
+from stageline.core.markup import BREAK, lines_of, mark_blocks, refuse_deep, xml_parser
 from stageline.documents.formats.content import Content, Extracted
 
 _CHARSET = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
@@ -17,7 +17,9 @@ def read_html(content: Content) -> Extracted:
     """Each block is a line. Scripts, styles and comments are left out."""
     declared = _CHARSET.search(content.data, 0, 4096)
     charset = declared[1].decode().lower() if declared else ""
-    page = LexborHTMLParser(content.text(_AS_BROWSERS_READ.get(charset, charset)))
+    text = content.text(_AS_BROWSERS_READ.get(charset, charset))
+    refuse_deep(text)
+    page = LexborHTMLParser(text)
 
     def named(name: str) -> str:
         node = page.css_first(f'meta[name="{name}" i]')
