@@ -110,3 +110,10 @@ def test_http_is_answered_by_stand_ins_alone(p):
         {"input": [{"id": 2}], "expect_errors": [{"message": "no live calls"}]},
     ]
     assert faults(p, *cases) == [[], []]
+
+
+def test_long_numbers_are_read_and_rewritten_exactly(p):
+    p.pipeline()
+    path = p.write("p.test.yaml", "tests:\n  - {name: a, input: [{f: 12345678901234567.89, g: 1.50}]}\n")
+    assert run_cases(path, update=True)[0].records == [{"f": Decimal("12345678901234567.89"), "g": 1.5}]
+    assert "[{f: 12345678901234567.89, g: 1.50}]" in path.read_text() and not run_cases(path)[0].faults

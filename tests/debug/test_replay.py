@@ -102,3 +102,39 @@ def test_a_run_into_a_renamed_output_leaves_nothing_to_duplicate(p):
     p.run()
     replay(p)
     assert (p.read("new.jsonl"), p.letters()) == ([{"n": 1}], [])
+
+
+def test_tomorrows_input_does_not_close_todays_letters_where_the_sink_keeps_both_days(p):
+    p.pipeline([p.js("input.s.trim(); " + PASS)], [{"id": 2}], sinks=[{"type": "index", "path": "ix"}])
+    p.run()
+    p.run()
+    p.write("in.jsonl", [{"id": 9, "s": "next day"}])
+    p.run()
+    assert [letter["record"] for letter in p.letters()] == [{"id": 2}]
+
+
+def test_a_letter_stays_while_one_of_its_outputs_lacks_the_record(p):
+    sinks = [{"type": "file", "path": name} for name in ("o${k}.jsonl", "latest.jsonl")]
+    p.pipeline([p.js("if (context.getArguments().get('k') == 1) throw 1;")], [{}], sinks=sinks, params={"k": 0})
+    p.run({"k": "1"})
+    p.run({"k": "2"})
+    assert len(p.letters()) == 1
+
+
+def test_renaming_a_file_in_the_sources_folder_leaves_nothing_to_duplicate(p):
+    file = p.write("d/a.jsonl", [{"n": 1}])
+    p.pipeline([p.js("throw 1;")], source="d")
+    p.run()
+    file.rename("d/b.jsonl")
+    p.pipeline([p.js(PASS)], source="d")
+    p.run()
+    assert p.letters() == []
+
+
+def test_a_corrected_date_is_still_a_date(p):
+    stage = p.py("emitter.emit({'n': 1 / (record['d'].day - 2)})")
+    p.pipeline([stage], "d\n2024-01-02\n", {"path": "in.csv", "schema": {"d": "date"}})
+    p.run()
+    p.write("fix.jsonl", [p.letters()[0] | {"record": {"d": "2024-01-03"}}])
+    replay(p, "--from", "fix.jsonl")
+    assert p.read() == [{"n": 1}]

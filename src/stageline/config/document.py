@@ -1,6 +1,7 @@
 """A YAML file's data, with the position of every key and value."""
 
 import datetime as dt
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -12,6 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from stageline.core.checking import At
+from stageline.core.codec import exact_number
 from stageline.core.drafts import read_text
 from stageline.core.errors import InvalidPipeline, Position, Problem, describe
 from stageline.core.properties import shown
@@ -27,6 +29,15 @@ for _tag, _read in {
     "!datetime": dt.datetime.fromisoformat,
 }.items():
     _Constructor.add_constructor(_tag, lambda _, node, read=_read: read(node.value))
+
+
+def _number(constructor: SafeConstructor, node: ScalarNode) -> float | Decimal:
+    return (
+        exact_number(node.value) if re.fullmatch(r"-?\d+\.\d+", node.value) else constructor.construct_yaml_float(node)
+    )
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:float", _number)
 
 
 class Document:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import TaggedScalar
+from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from stageline.config.document import Document, as_mapping
@@ -22,6 +23,8 @@ from stageline.core.properties import Code, LocalPath, Verbatim
 from stageline.engine.letter import Letter
 
 SUFFIXES = (".test.yaml", ".test.yml")
+
+_FLOAT = "tag:yaml.org,2002:float"
 
 Records = Annotated[list[dict[str, Any]], Verbatim()]
 
@@ -116,9 +119,17 @@ def save_letter(pipeline: Path, letter_id: int, letter: Letter, params: dict[str
     return path
 
 
+class _KeepingNumbers(RoundTripConstructor):
+    """Leaves each number as it is written, where going through a double would round a long one."""
+
+
+_KeepingNumbers.add_constructor(_FLOAT, lambda _, node: TaggedScalar(node.value, tag=_FLOAT))
+
+
 def edit_cases(path: Path, change: Callable[[list[Any]], object]) -> None:
     """Change a test file's list of cases, keeping its comments and order."""
     yaml = YAML()
+    yaml.Constructor = _KeepingNumbers
     yaml.preserve_quotes, yaml.width = True, 120
     yaml.brace_single_entry_mapping_in_flow_sequence = True
     yaml.indent(mapping=2, sequence=4, offset=2)

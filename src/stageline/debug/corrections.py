@@ -1,8 +1,11 @@
 """Reads exported dead letters that were corrected by hand, or that `errors.sink` kept when the run state was lost."""
 
 import base64
+import datetime as dt
 import time
 from collections import Counter
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +14,23 @@ import msgspec
 from stageline.config.plan import Overrides
 from stageline.core import codec
 from stageline.core.errors import RecordError, UsageError
+from stageline.core.schema import Type
+from stageline.core.schema.conform import converter
+from stageline.core.schema.scalars import Mismatch
 from stageline.debug.diff import changes
 from stageline.debug.replay import Selection
 from stageline.engine.letter import Letter
 from stageline.engine.state import RunRecord, State, StoredLetter
 from stageline.engine.summary import Summary
+
+_KINDS: dict[type, str] = {
+    dt.date: "date",
+    dt.datetime: "datetime",
+    dt.time: "time-micros",
+    Decimal: "decimal",
+    bytes: "bytes",
+    float: "double",
+}
 
 
 def corrected_selection(file: Path, state: State) -> Selection:
@@ -90,13 +105,17 @@ def _with_changes(letter: Letter, entry: dict[str, Any]) -> Letter:
 
 
 def _merged(line: bytes, edited: Any) -> bytes:
-    """The edited record, in which values that were not touched keep the types that JSON does not show."""
+    """The edited record, in which values keep the types that JSON does not show, wherever they still fit them."""
 
     def merge(old: Any, new: Any) -> Any:
         if not any(changes(old, new)):
             return old
         if isinstance(old, dict) and isinstance(new, dict):
             return {key: merge(old[key], value) if key in old else value for key, value in new.items()}
+        if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+            return list(map(merge, old, new))
+        with suppress(KeyError, Mismatch):
+            return converter(Type(_KINDS[type(old)]), "data")(new)
         return new
 
     old = codec.decode(line)

@@ -19,7 +19,7 @@ import msgspec
 from stageline.config.plan import Plan, walk
 from stageline.core import codec
 from stageline.core.errors import UsageError
-from stageline.core.properties import is_url, shown
+from stageline.core.properties import is_url, locate, shown
 from stageline.core.source import Source
 from stageline.engine.letter import Letter
 from stageline.engine.state import RunRecord, State
@@ -73,6 +73,7 @@ class Journal:
             append=source.goes_on or kind != "run",
             summary=_empty_summary(plan),
             started=time.time(),
+            replaces=all(self.writer.sinks[outlet.path].holds_output for outlet in plan.outlets),
         )
         self._inputs = set(self.run.inputs)
         self._position_key = _digest([self.run.inputs, self.run.outputs])
@@ -165,16 +166,31 @@ class Journal:
         with self.state.transaction():
             self.state.save(run)
             if phase == "done" and not run.append:
-                self.state.supersede(run)
+                for earlier in self.state.with_open_letters(run.id):
+                    shared = set(earlier.outputs) & set(run.outputs)
+                    if shared == set(earlier.outputs) or (shared and earlier.overrides == run.overrides):
+                        self._supersede(earlier, run)
             if run.kind == "ingest" and not run.summary.failed:
                 self.state.forget(run)
 
-    def _close_outdated(self, runs: Collection[int]) -> None:
+    def _close_outdated(self, replayed: Collection[int]) -> None:
         """A replay writes to today's sinks, which a run since the letters were made may have filled already."""
-        for later in self.state.runs():
-            if later.phase == "done" and not later.append and set(later.outputs) & set(self.run.outputs):
-                with self.state.transaction():
-                    self.state.supersede(later, runs)
+        with self.state.transaction():
+            for later in self.state.runs():
+                if later.phase == "done" and not later.append and set(self.run.outputs) <= set(later.outputs):
+                    for earlier in self.state.with_open_letters(later.id):
+                        if earlier.id in replayed:
+                            self._supersede(earlier, later)
+
+    def _supersede(self, earlier: RunRecord, later: RunRecord) -> None:
+        """Close the letters that `later`, which wrote to the same place, has made pointless. In doubt, keep them."""
+        inputs = set(later.inputs)
+        if later.replaces:
+            # A file that has left the source's folder, or has a new name there, is no part of the output any more.
+            inputs.update(name for name in earlier.inputs if self.source.would_read(locate(name, self.plan.folder)))
+        elif (earlier.input_fingerprint, earlier.overrides.params) != (later.input_fingerprint, later.overrides.params):
+            return
+        self.state.supersede(earlier.id, inputs)
 
     def _changed_since(self, earlier: RunRecord) -> str | None:
         if earlier.fingerprint != self.run.fingerprint:

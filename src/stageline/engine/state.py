@@ -9,7 +9,7 @@ import os
 import sqlite3
 import time
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -63,6 +63,8 @@ class RunRecord(Struct):
     tokens: dict[str, Any] = {}
     snapshots: dict[str, Any] = {}
     progress: float | None = None
+    replaces: bool = False
+    """Whether every sink's output was made anew, so that nothing of an earlier run is left in it."""
 
 
 class StoredLetter(NamedTuple):
@@ -230,20 +232,18 @@ class State:
         rows = ((why, letter) for letter in ids)
         return self.db.executemany("update letters set closed = ? where id = ? and closed is null", rows).rowcount
 
-    def supersede(self, run: RunRecord, redirected: Collection[int] = ()) -> None:
-        """Close the dead letters that earlier runs made of the inputs which `run` has now taken to the same place.
+    def with_open_letters(self, before: int) -> Iterator[RunRecord]:
+        """The runs before this one that have open dead letters."""
+        waiting = self.db.execute("select distinct run from letters where closed is null and run < ?", (before,))
+        return (run for (found,) in waiting.fetchall() for run in self.runs(run=found))
 
-        The letters of the `redirected` runs are about to go to that place, wherever those runs wrote.
-        """
-        waiting = self.db.execute("select distinct run from letters where closed is null and run < ?", (run.id,))
-        for (earlier_id,) in waiting.fetchall():
-            for earlier in self.runs(run=earlier_id):
-                if not earlier.outputs or earlier.id in redirected or set(earlier.outputs) & set(run.outputs):
-                    self.db.execute(
-                        "update letters set closed = 'superseded'"
-                        " where run = ? and closed is null and input in (select value from json_each(?))",
-                        (earlier.id, codec.to_json(run.inputs)),
-                    )
+    def supersede(self, run: int, inputs: Iterable[str]) -> None:
+        """Close the dead letters that a run made of these inputs."""
+        self.db.execute(
+            "update letters set closed = 'superseded'"
+            " where run = ? and closed is null and input in (select value from json_each(?))",
+            (run, codec.to_json(list(inputs))),
+        )
 
     def position(self, key: str) -> Any:
         """What `keep_position` stored for a source that goes on, or `None`."""

@@ -46,7 +46,11 @@ def command(
                     print(*(f"  {styled(fault)}" for fault in result.faults), sep="\n")
     results = [result for suite in suites.values() for result in suite]
     if not results:
-        raise UsageError("no test case was found; cases go in NAME.test.yaml, beside NAME.yaml")
+        raise UsageError(
+            f'no case has "{only}" in its name'
+            if suites and only
+            else "no test case was found; cases go in NAME.test.yaml, beside NAME.yaml"
+        )
     if junit:
         from stageline.debug.junit import write_junit
 
