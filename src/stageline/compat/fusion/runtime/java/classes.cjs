@@ -6,7 +6,8 @@
 const batch = require("../../../../scripting/runtime/guest/batch.cjs");
 const { ValueError } = require("../../../../scripting/runtime/guest/values.cjs");
 
-/** @typedef {Record<string, (this: any, ...args: any[]) => any>} Methods */
+/** @typedef {(this: any, ...args: any[]) => any} Method */
+/** @typedef {Record<string, Method> & ThisType<any>} Methods */
 
 /**
  * @typedef {object} Definition

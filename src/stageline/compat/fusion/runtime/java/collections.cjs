@@ -27,7 +27,7 @@ function hashOf(value) {
     ? value | 0
     : typeof value === "boolean"
     ? (value ? 1231 : 1237)
-    : `${value}`.hashCode();
+    : Object(`${value}`).hashCode();
 }
 
 /** @typedef {(keys: Iterable<any>) => any[]} Order */

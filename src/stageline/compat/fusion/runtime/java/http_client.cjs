@@ -89,6 +89,7 @@ const textOf = (entity, fallback) => restOf(entity.getContent(), charsetIn(entit
 
 define(HTTP + "util.EntityUtils", {
   statics: {
+    /** @type {import("./classes.cjs").Method} */
     toString: (entity, charset) => entity ? textOf(entity, charset) : `[JavaClass ${HTTP}util.EntityUtils]`,
     toByteArray: (entity) => entity.getContent().readAllBytes(),
     consume() {},

@@ -87,6 +87,7 @@ const OutputStream = define("java.io.ByteArrayOutputStream", {
     toByteArray() {
       return joined(this.$);
     },
+    /** @param {unknown} [charset] */
     toString(charset) {
       return decode(this.toByteArray(), charset);
     },
@@ -145,6 +146,7 @@ define("java.io.StringWriter", {
 
 define("org.apache.commons.io.IOUtils", {
   statics: {
+    /** @type {import("./classes.cjs").Method} */
     toString: (source, charset) => source ? restOf(source, charset) : "[JavaClass org.apache.commons.io.IOUtils]",
     toByteArray: (stream) => stream.readAllBytes(),
     toInputStream: (text, charset) => streamOf(encode(text, charset)),

@@ -90,6 +90,7 @@ function getters(place) {
     remove(key) {
       return this.opt(key) === null ? null : this.$.remove(key);
     },
+    /** @param {number} [indent] */
     toString(indent) {
       return jsonText(this, indent).replace(/<\//g, "<\\/");
     },

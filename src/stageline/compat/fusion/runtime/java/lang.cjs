@@ -24,7 +24,7 @@ define("java.lang.String", {
     return isChars ? part.join("") : require("./encodings.cjs").decode(part, charset);
   },
   statics: {
-    valueOf: (value) => `${value}`,
+    valueOf: (/** @type {unknown} */ value) => `${value}`,
     join: (between, ...items) =>
       [...(items.length === 1 && typeof items[0] === "object" ? itemsOf(items[0]) : items)].map(String).join(between),
     format: (...args) => require("./formatter.cjs").format(...args),

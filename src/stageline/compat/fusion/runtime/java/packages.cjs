@@ -8,7 +8,8 @@ const { itemsOf } = require("./collections.cjs");
 
 const PATH = Symbol("package");
 const BUILT_INS = new Set(Object.getOwnPropertyNames(globalThis));
-const ARRAYS = new Map([["byte[]", Int8Array], ["int[]", Int32Array], ["double[]", Float64Array]]);
+/** @type {Record<string, unknown>} */
+const ARRAYS = { "byte[]": Int8Array, "int[]": Int32Array, "double[]": Float64Array };
 
 /** @type {Record<string, string> | undefined} */
 let modules;
@@ -85,7 +86,7 @@ function JavaImporter(...imports) {
 
 /** @param {string} name */
 function arrayType(name) {
-  return ARRAYS.get(name) ?? function (/** @type {number} */ length) {
+  return ARRAYS[name] ?? function (/** @type {number} */ length) {
     return new Array(length).fill(/^(long|short|float)\[/.test(name) ? 0 : null);
   };
 }

@@ -214,8 +214,8 @@ const Matcher = define("java.util.regex.Matcher", {
     end(group = 0) {
       return span(this, group)[1];
     },
-    reset(text = this.$.text) {
-      Object.assign(this.$, { text: `${text}`, match: null, next: 0, appended: 0 });
+    reset(text) {
+      Object.assign(this.$, { text: `${text ?? this.$.text}`, match: null, next: 0, appended: 0 });
       return this;
     },
     replaceAll(replacement) {

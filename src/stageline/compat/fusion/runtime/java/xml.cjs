@@ -9,6 +9,7 @@ const { attribute, build, isElement, walk } = require("./tree.cjs");
 /** @typedef {import("./tree.cjs").Node & {index?: number, source?: any}} Node */
 
 const TYPES = { ELEMENT_NODE: 1, ATTRIBUTE_NODE: 2, TEXT_NODE: 3, COMMENT_NODE: 8, DOCUMENT_NODE: 9 };
+const TYPE_BY_NAME = new Map([["#text", 3], ["#comment", 8], ["#document", 9]]);
 const REALM = Math.random();
 let parsed = 0;
 
@@ -66,7 +67,7 @@ const DomNode = define("org.w3c.dom.Node", {
       return this.getNodeValue();
     },
     getNodeType() {
-      return isAttribute(this.$) ? 2 : { "#text": 3, "#comment": 8, "#document": 9 }[`${this.$.name}`] ?? 1;
+      return isAttribute(this.$) ? 2 : TYPE_BY_NAME.get(this.$.name) ?? 1;
     },
     getTextContent() {
       if (this.$.parent === null) return null;
