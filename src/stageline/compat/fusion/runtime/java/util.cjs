@@ -14,7 +14,8 @@ define("java.util.Arrays", {
   statics: {
     asList: (...items) => new List(items.length === 1 && isJavaArray(items[0]) ? items[0] : items),
     stream: streamOver,
-    toString: (/** @type {unknown} */ items) => items === undefined ? "[JavaClass java.util.Arrays]" : `${items && new List(items)}`,
+    toString: (/** @type {unknown} */ items) =>
+      items === undefined ? "[JavaClass java.util.Arrays]" : `${items && new List(items)}`,
     sort: (items, order) => void List.prototype.sort.call(items, order),
     equals: (one, other) => same(new List(one), [...other]),
     copyOfRange: (items, start, end) => items.slice(start, end),
