@@ -130,8 +130,10 @@ const Command = define(PACKAGE + "Command", {
 
 /** @type {(field: any) => object | null} */
 function notesOf(field) {
-  const metadata = field?.getMetadata(), annotations = field?.getAnnotations();
-  return !field || (metadata.isEmpty() && annotations.isEmpty()) ? null : { metadata, annotations };
+  if (!field?.$.metadata && !field?.$.annotations) return null;
+  const notes = Object.entries({ metadata: field.getMetadata(), annotations: field.getAnnotations() })
+    .filter(([, note]) => !note.isEmpty());
+  return notes.length > 0 ? Object.fromEntries(notes) : null;
 }
 
 class PipelineDocument {

@@ -1,6 +1,7 @@
 // Runs a Fusion script, which Python has wrapped in a function that runs its top level and returns its own function.
 "use strict";
 
+const { hooks } = require("../../../scripting/runtime/guest/batch.cjs");
 const scripts = require("../../../scripting/runtime/guest/scripts.cjs");
 const { ValueError } = require("../../../scripting/runtime/guest/values.cjs");
 const { ctx } = require("./context.cjs");
@@ -24,6 +25,12 @@ function noSolr(name) {
   });
 }
 
+/** @param {scripts.Prepared} script Its last line is the wrapper's, which a trace must not show. */
+function hideLastLine({ name, code }) {
+  const { trace } = hooks, last = code.split("\n").length;
+  hooks.trace = (/** @type {unknown[]} */ ...step) => step[0] === name && step[1] === last ? step[3] : trace(...step);
+}
+
 /**
  * Load a script. Gives the function that runs it on one record's own arguments, which are named by `names`.
  * @param {Options} options
@@ -36,6 +43,7 @@ exports.load = ({ script, globals, afresh, snippet, collection }, names) => {
   hide(globalThis, { ctx, _context: ctx, collection, solrServer, solrServerFactory });
   const exposed = names.some((name) => globals.includes(name));
   const topLevel = scripts.run(script).value;
+  if (script.traced) hideLastLine(script);
 
   function ownFunction() {
     const found = topLevel.call(globalThis);

@@ -224,12 +224,17 @@ extend(LinkedList.prototype, {
 });
 register("java.util.LinkedList", LinkedList);
 
-/** @type {(order: Order, items: unknown) => {items: Set<unknown>, order: Order, onRemove?: (item: any) => void}} */
-const setState = (order, items) => ({ items: new Set(typeof items === "object" ? itemsOf(items) : []), order });
+/** @type {(orderFor: (given: unknown) => Order) => import("./classes.cjs").Method} */
+const creating = (orderFor) =>
+  function (given) {
+    // Over a set, `for..in` lists nothing.
+    hide(this, { $: null });
+    return { items: new Set(typeof given === "object" ? itemsOf(given) : []), order: orderFor(given) };
+  };
 
 /** @type {any} */
 const JavaSet = define("java.util.Set", {
-  create: (items) => setState(ORDERS.inserted, items),
+  create: creating(() => ORDERS.inserted),
   methods: {
     ...COLLECTION,
     size() {
@@ -267,11 +272,11 @@ hide(JavaSet.prototype, {
 });
 Object.defineProperty(JavaSet.prototype, "length", { get: JavaSet.prototype.size });
 
-const HashSet = define("java.util.HashSet", { parent: JavaSet, create: (items) => setState(ORDERS.hashed, items) });
-define("java.util.LinkedHashSet", { parent: HashSet, create: (items) => setState(ORDERS.inserted, items) });
+const HashSet = define("java.util.HashSet", { parent: JavaSet, create: creating(() => ORDERS.hashed) });
+define("java.util.LinkedHashSet", { parent: HashSet, create: creating(() => ORDERS.inserted) });
 define("java.util.TreeSet", {
   parent: JavaSet,
-  create: (given) => setState(sortedBy(given), given),
+  create: creating(sortedBy),
   methods: {
     first() {
       return this.iterator().next();
@@ -292,6 +297,10 @@ define("java.lang.Iterable", { is: isCollection });
  * @param {unknown[]} items
  * @param {(item: any) => void} onRemove
  */
-const viewOf = (items, onRemove) => instance(JavaSet, { ...setState(ORDERS.inserted, items), onRemove });
+function viewOf(items, onRemove) {
+  const view = new JavaSet(items);
+  view.$.onRemove = onRemove;
+  return view;
+}
 
 module.exports = { HashSet, JavaSet, List, ORDERS, isCollection, itemsOf, sortedBy, viewOf };
