@@ -131,9 +131,10 @@ class _Rewriter:
             return
         if self._text(head_end + 1) == "{":
             end = self.partner.get(head_end + 1)
-        elif self._text(head_end + 1) == ":" or (end := self._expression_end(head_end + 1)) == head_end:
-            return
         else:
+            end = self._expression_end(head_end + 1)
+            if self._text(head_end + 1) == ":" or end == head_end:
+                return
             yield from (self._before(head_end + 1, "{return "), self._after(end, "}"))
         if is_anonymous and self._starts_statement(at):
             yield self._before(at, f"{MAIN}=")

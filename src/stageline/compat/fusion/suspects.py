@@ -25,15 +25,14 @@ _USES_HTTP = ("openConnection", "openStream")
 
 def unknown_methods(scopes: Scopes, function: Node | None, names: Sequence[str]) -> Iterator[Problem]:
     """Calls that `doc`, `request` or `logger` cannot answer. The stage calls `function` with `names`, by position."""
-    owners = {(None, name): name for name in (names[0], "logger") if (None, name) not in scopes.declared}
+    unhidden = [name for name in (names[0], "logger") if (None, name) not in scopes.declared]
     if function and function.type in FUNCTIONS:
         called = [function]
     else:
         called = [node for node in scopes.syntax.of_type(*FUNCTIONS) if function and _first_parameter(node) == names[0]]
     bindings = {(node, _first_parameter(node)): names[0] for node in called}
-    known = owners | {
-        binding: owner for binding, owner in bindings.items() if len(scopes.declared.get(binding, ())) == 1
-    }
+    known: dict[tuple[Node | None, str], str] = {(None, name): name for name in unhidden}
+    known |= {binding: owner for binding, owner in bindings.items() if len(scopes.declared.get(binding, ())) == 1}
     for call in scopes.syntax.of_type("call_expression"):
         holder, method = (field(field(call, "function"), role) for role in ("object", "property"))
         if holder and method and holder.type == "identifier" and (owner := known.get(scopes.binding(holder))):

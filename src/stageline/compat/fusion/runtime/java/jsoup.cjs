@@ -230,7 +230,7 @@ const Document = define("org.jsoup.nodes.Document", {
   parent: Element,
   methods: {
     title() {
-      return this.selectFirst("title")?.text() ?? "";
+      return this.selectFirst("title")?.text().replace(/[ \t\n\f\r\xa0]+/g, " ") ?? "";
     },
     head() {
       return this.selectFirst("head");

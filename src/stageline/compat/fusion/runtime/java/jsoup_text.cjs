@@ -18,7 +18,7 @@ const ON_ONE_LINE = setOf("title p h1 h2 h3 h4 h5 h6 pre address li th td script
 const VOID = setOf(
   "meta link base frame img br wbr embed hr input keygen col command device area basefont bgsound menuitem param source track",
 );
-const KEEP_SPACE = setOf("pre plaintext textarea");
+const KEEP_SPACE = setOf("pre plaintext textarea title");
 const DATA = setOf("script style");
 
 /** @type {(node: Node) => boolean} */

@@ -50,7 +50,7 @@ function packageAt(path) {
     notProvided(path);
   };
   for (const own of ["name", "length"]) Reflect.deleteProperty(node, own);
-  const text = () => /(^|\.)[A-Z]/.test(path) ? notProvided(path) : `[JavaPackage ${path}]`;
+  const text = () => /(^|\.)[A-Z]/.test(path) ? notProvided(path) : "[object JavaPackage]";
   hide(node, { [PATH]: path, [Symbol.toPrimitive]: text, [Symbol.hasInstance]: () => false, toString: text });
   return Object.setPrototypeOf(node, members);
 }
