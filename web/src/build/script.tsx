@@ -1,6 +1,6 @@
 // A script's editor, and the debugger that steps through one record's trace.
 import type { ComponentChildren } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { useGet } from "../api.ts";
 import { differences, type Fields, show } from "../json.ts";
 import { Empty, IconButton } from "../parts/basics.tsx";
@@ -28,7 +28,7 @@ export function Script({ part, editing, workspace, view, record, busy, stopDebug
   const declarations = useGet<string>("script-types").data;
   const api = useMemo(() => readApi(declarations ?? ""), [declarations]);
   const [position, setPosition] = useState<number>();
-  useEffect(() => setPosition(undefined), [record]);
+  useLayoutEffect(() => setPosition(undefined), [record]);
 
   const failures = (errors: Letter[]) =>
     definition.inScript(
@@ -121,8 +121,8 @@ interface Controls {
 }
 
 function Debugger({ record, at, total, go, close, children }: Controls) {
-  const step = (by: number) => go(Math.min(Math.max(at + by, 0), total - 1));
-  useEffect(() => {
+  const step = (by: number) => total && go(Math.min(Math.max(at + by, 0), total - 1));
+  useLayoutEffect(() => {
     const press = (event: KeyboardEvent) => {
       const typing = (event.target as Element).closest("input, textarea, select, .editor, dialog");
       const by = event.key === "F10"
