@@ -138,3 +138,14 @@ def test_a_corrected_date_is_still_a_date(p):
     p.write("fix.jsonl", [p.letters()[0] | {"record": {"d": "2024-01-03"}}])
     replay(p, "--from", "fix.jsonl")
     assert p.read() == [{"n": 1}]
+
+
+def test_a_numbered_id_that_has_shifted_is_not_trusted(p):
+    stages = [{"type": "split", "field": "x"}, p.js("input.x *= 10; " + PASS)]
+    p.pipeline([*stages, p.js("if (input.x == 20) throw 1; " + PASS)], [{"x": [1, 2]}])
+    p.run()
+    p.pipeline([p.js(PASS), *stages, p.js(PASS)])
+    assert "an id of its own" in p.cli("replay", "p.yaml", status=2).stderr
+    p.pipeline([p.js(PASS, id="new"), *stages, p.js(PASS)])
+    replay(p)
+    assert p.read() == [{"x": 10}, {"x": 20}]

@@ -152,3 +152,13 @@ def test_resuming_a_finished_run_does_nothing_unless_its_output_is_gone(p):
     assert p.run().run == p.run(resume=True).run
     (p.root / "out.jsonl").unlink()
     assert (p.run(resume=True).run, p.read()) == (2, RECORDS)
+
+
+def test_resume_refuses_other_params_and_a_run_that_was_overtaken_starts_over(p, tripped):
+    tripped()
+    with pytest.raises(UsageError, match="other params"):
+        p.run({"k": "1"}, resume=True)
+    p.run({"k": "1"})
+    p.run(resume=True)
+    assert [letter["record"]["n"] for letter in p.letters()] == [0, 5, 10, 15]
+    assert not list(p.root.glob(".out*"))

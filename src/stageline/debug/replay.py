@@ -8,6 +8,7 @@ Invariants:
 """
 
 import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -32,6 +33,7 @@ from stageline.engine.letter import Letter
 from stageline.engine.state import RunRecord, State, StoredLetter
 
 _BATCH = 200
+_NUMBER = re.compile(r"_\d+(?=/|$)")
 
 
 @dataclass
@@ -98,9 +100,9 @@ class Replay(LetterSource):
         for run in self._runs:
             letters = self._state.letters(run=run.id)
             for _, group in groupby(letters, lambda s: (s.letter.root, s.id if s.letter.root == NO_ROOT else 0)):
-                yield from self._family(list(group))
+                yield from self._family(list(group), run)
 
-    def _family(self, family: list[StoredLetter]) -> Iterator[_Item]:
+    def _family(self, family: list[StoredLetter], run: RunRecord) -> Iterator[_Item]:
         """The items for the letters that one source record gave."""
         if not any(stored.id in self._chosen for stored in family):
             return
@@ -116,6 +118,12 @@ class Replay(LetterSource):
                     raise UsageError(
                         f'dead letter {key} must go in at "{letter.stage}", as a part of its record was delivered,'
                         " and the pipeline has no such stage or sink now. Restore that id, or discard the letter"
+                    )
+                before = {counts.id for counts in (*run.summary.stages, *run.summary.sinks)}
+                if before and _namesakes(letter.stage, before) != _namesakes(letter.stage, self._paths):
+                    raise UsageError(
+                        f'dead letter {key} must go in at "{letter.stage}", and that numbered id may now be another\'s,'
+                        " as one of its type was added or removed. Give the new one an id of its own"
                     )
                 yield _Item([key], letter.stage + AFTER * letter.past_stages, letter)
 
@@ -134,6 +142,11 @@ class Replay(LetterSource):
         if not batch.size and (self._reader is None or not batch.intake.unreadable):
             batch.intake = batch.intake._replace(unreadable=[letter.as_unreadable()])
         return batch
+
+
+def _namesakes(path: str, paths: set[str]) -> set[str]:
+    """The paths that differ from this one only in the numbers that default ids get."""
+    return {other for other in paths if _NUMBER.sub("", other) == _NUMBER.sub("", path)}
 
 
 def batch_of(letters: Sequence[Letter], entry: str | None = None) -> Batch:

@@ -96,8 +96,10 @@ class Journal:
         elif earlier:
             self.writer.abandon(earlier.tokens)
             self._end(earlier, "abandoned")
-        elif resume and not self.source.goes_on and self._already_done():
-            return False
+        elif resume and not self.source.goes_on:
+            if self._already_done():
+                return False
+            self._refuse_other_params()
         if isinstance(self.source, LetterSource):
             self._close_outdated(self.source.run_ids)
         if self.source.goes_on and (kept := self.state.position(self._position_key)):
@@ -168,10 +170,27 @@ class Journal:
             if phase == "done" and not run.append:
                 for earlier in self.state.with_open_letters(run.id):
                     shared = set(earlier.outputs) & set(run.outputs)
-                    if shared == set(earlier.outputs) or (shared and earlier.overrides == run.overrides):
+                    same_place = shared == set(earlier.outputs) or (shared and earlier.overrides == run.overrides)
+                    if same_place and self._has_ended(earlier):
                         self._supersede(earlier, run)
             if run.kind == "ingest" and not run.summary.failed:
                 self.state.forget(run)
+
+    def _has_ended(self, earlier: RunRecord) -> bool:
+        """Whether a run can add nothing more. One that could be resumed is given up: its output has been made anew."""
+        if earlier.phase == "writing" and not earlier.append and not self.state.is_running(earlier.job):
+            self.writer.abandon(earlier.tokens)
+            earlier.phase = "abandoned"
+            self.state.save(earlier)
+        return earlier.phase in ("done", "abandoned")
+
+    def _refuse_other_params(self) -> None:
+        for other in self.state.runs(unfinished=True):
+            if not other.append and other.outputs == self.run.outputs and not self.state.is_running(other.job):
+                raise UsageError(
+                    f"cannot resume run {other.id}: it had other params or another --input, which `stageline runs`"
+                    " shows. Give the same, or run again without --resume"
+                )
 
     def _close_outdated(self, replayed: Collection[int]) -> None:
         """A replay writes to today's sinks, which a run since the letters were made may have filled already."""
@@ -179,7 +198,7 @@ class Journal:
             for later in self.state.runs():
                 if later.phase == "done" and not later.append and set(self.run.outputs) <= set(later.outputs):
                     for earlier in self.state.with_open_letters(later.id):
-                        if earlier.id in replayed:
+                        if earlier.id in replayed and earlier.phase != "writing":
                             self._supersede(earlier, later)
 
     def _supersede(self, earlier: RunRecord, later: RunRecord) -> None:
