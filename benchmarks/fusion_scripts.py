@@ -4,7 +4,7 @@ from harness import arguments, find_peer, pipeline, race, report, scratch, write
 from script_stages import SCRIPTS, orders
 
 if __name__ == "__main__":
-    options = arguments(__doc__, 1_000_000, ["index-script"])
+    options = arguments(__doc__, 500_000, ["index-script"])
     script = str(SCRIPTS / "fusion_index.nashorn")
     with scratch():
         write_lines("in.jsonl", orders(options.records))
