@@ -10,22 +10,34 @@ from script_stages import ORDER_JS, orders
 
 from stageline.config.loader import load
 from stageline.engine.cluster.executor import DaskExecutor
-from stageline.engine.run import Run, RunOptions
+from stageline.engine.run import Observer, Run, RunOptions
+from stageline.engine.summary import Summary
 from stageline.engine.tuning import tune_process
 
 STAGES = [{"type": "javascript", "file": ORDER_JS}]
 SPLIT = 2**19
 
 
+class Readings(Observer):
+    """The share done, this process's processor time and the stages' time, once the start is behind."""
+
+    def __init__(self) -> None:
+        self.taken: list[tuple[float, float, float]] = []
+
+    def progress(self, summary: Summary, done: float | None) -> None:
+        if done and done > 0.1:
+            self.taken.append((done, time.process_time(), sum(counts.seconds for counts in summary.stages)))
+
+
 def coordinator_cost(name: str, address: str) -> None:
     """Be the coordinator of pipeline.yaml, and compare this process's processor time with the workers' time."""
     options = RunOptions(cluster=partial(DaskExecutor, address), split_bytes=SPLIT)
-    before = time.process_time()
-    summary = Run(load("pipeline.yaml"), options).execute()
+    readings = Readings()
+    summary = Run(load("pipeline.yaml"), options, readings).execute()
     assert summary.status == "succeeded", summary.error
-    splits = Path("in.jsonl").stat().st_size / SPLIT
-    own = (time.process_time() - before) / splits
-    work = sum(counts.seconds for counts in summary.stages) / splits
+    share, own, work = (last - first for first, last in zip(readings.taken[0], readings.taken[-1], strict=True))
+    splits = share * Path("in.jsonl").stat().st_size / SPLIT
+    own, work = own / splits, work / splits
     print(
         f"{name:14} coordinator {own * 1e3:.2f} ms a split, stages {work * 1e3:.1f} ms: feeds {work / own:.0f} workers"
     )
