@@ -39,11 +39,11 @@ const watcher = new Proxy({}, {
 /**
  * Add members that `for..in` does not list.
  * @param {object} target
- * @param {Record<PropertyKey, unknown>} members
+ * @param {object} members
  */
 function hide(target, members) {
   for (const key of Reflect.ownKeys(members)) {
-    Object.defineProperty(target, key, { value: members[key], writable: true, configurable: true });
+    Object.defineProperty(target, key, { value: Reflect.get(members, key), writable: true, configurable: true });
   }
 }
 
