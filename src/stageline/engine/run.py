@@ -198,9 +198,14 @@ class Run:
             self._feeder.learn(seconds)
             self._check_abort(final=False)
             self._checkpoint_if_due()
+            if not leave and self._under_way:  # On a cluster, the last splits can be minutes of work.
+                self._show_progress()
         self._checkpoint_if_due()
         if self.source.endless:
             self._account(Ledger())  # A source's lag changes while nothing is read, too.
+        self._show_progress()
+
+    def _show_progress(self) -> None:
         self.summary.workers = self.executor.workers
         self._tick()
         self.observer.progress(self.summary, self.journal.run.progress)
