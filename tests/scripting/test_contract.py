@@ -158,3 +158,12 @@ def test_a_number_that_python_will_not_read_costs_one_record(p):
     p.pipeline([p.py("emitter.emit(record)")], '{"n":1}\n{"n":' + "9" * 5000 + '}\n{"n":1e99999999999999999999}\n')
     p.run()
     assert (p.read(), [letter["origin"]["line"] for letter in p.letters()]) == ([{"n": 1}], [2, 3])
+
+
+def test_a_nan_is_found_in_a_file_that_had_no_null_before(p):
+    p.pipeline(
+        [p.py("emitter.emit({'x': float(record['s'])}); record['s'] = None")], [{"s": "1"}] * 99 + [{"s": "nan"}]
+    )
+    summary = p.run(split_bytes=200)
+    assert (p.read(), summary.stages[0].in_) == ([{"x": 1}] * 99, 100)
+    assert [(letter["record"], "nan" in letter["message"]) for letter in p.letters()] == [({"s": "nan"}, True)]

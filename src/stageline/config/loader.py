@@ -61,6 +61,7 @@ def build(document: Document, overrides: Overrides, *, edit: Edit | None = None,
     with closing(plan.environment()) as environment:
         file, site = builder.top_level(Site(plan, document, {}, environment, thorough), overrides.params)
         plan.name, plan.description, plan.kind = file.name or document.path.stem, file.description, file.kind
+        environment.limits = file.limits
         plan.params, plan.limits, plan.errors = dict(site.params), file.limits, file.errors
         if file.kind == "query" and (file.source or file.sinks):
             site.report("a query pipeline has only stages", ("source" if file.source else "sinks",))

@@ -22,7 +22,7 @@ NO_ROOT = -1
 
 
 class Malformed(Exception):
-    """A stage that checks its own input found a line that is no record, and has left no trace of the batch."""
+    """A stage that checks its own input met a line that is no record, or wants the batch again for another reason."""
 
 
 class Unreadable(NamedTuple):

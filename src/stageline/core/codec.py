@@ -9,6 +9,7 @@ Invariants:
 """
 
 import base64
+import ctypes
 import datetime as dt
 import math
 import re
@@ -36,6 +37,7 @@ _TEXT_TAG = re.compile(rb'\{"\x7fsl":"[bdtT]([-+./:=\w]*)"\}')
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _has_packed_nan = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]").search
+_strstr = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p)(("strstr", ctypes.CDLL(None)))
 _pack = msgspec.msgpack.Encoder().encode
 
 _READERS: dict[str, Callable[[str], Any]] = {
@@ -139,8 +141,11 @@ def encode(value: Any) -> bytes:
     return line
 
 
-def encoder(limits: Limits, keep: Callable[[bytes], object]) -> Callable[[Record], None]:
-    """A function that checks a record from users' code, and hands its line to `keep`."""
+def encoder(limits: Limits, keep: Callable[[bytes], object], *, finds_nan: bool = True) -> Callable[[Record], None]:
+    """A function that checks a record from users' code, and hands its line to `keep`.
+
+    Without `finds_nan`, a line is right only if it has no null, which `has_null` can show for many lines at once.
+    """
     dumps, short = orjson.dumps, min(2 * limits.depth, limits.record_size)
 
     def emit(record: Record) -> None:
@@ -151,13 +156,18 @@ def encoder(limits: Limits, keep: Callable[[bytes], object]) -> Callable[[Record
         except TypeError:
             line = encode_valid(record)
         # The quickest search that bytes offer: with nothing to replace, it gives the same object back.
-        if line.replace(b"null", b"", 1) is not line:
+        if finds_nan and line.replace(b"null", b"", 1) is not line:
             _refuse_nan(record)
         if len(line) > short:
             check_limits(line, limits)
         keep(line)
 
     return emit
+
+
+def has_null(data: bytes) -> bool:
+    """Whether JSON text has the word null. C's search is several times as fast as that of `bytes`."""
+    return _strstr(data, b"null") is not None
 
 
 def check_limits(line: bytes, limits: Limits) -> None:

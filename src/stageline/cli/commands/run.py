@@ -11,6 +11,7 @@ from stageline.cli.output import say
 from stageline.cli.running import conclude, execute
 from stageline.config.loader import load
 from stageline.engine.run import RunOptions
+from stageline.scripting.javascript.spares import keeping_spares
 
 
 def command(
@@ -32,13 +33,13 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Run a pipeline from its source into its sinks."""
-    plan = load(pipeline, options.overrides(param, input_, output))
     chosen = RunOptions(workers=workers, resume=resume, state=state, log_level=log_level)
     if cluster is not None:
         from stageline.engine.cluster.executor import DaskExecutor
 
         chosen.cluster = partial(DaskExecutor, cluster)
-    with ExitStack() as stack:
+    with keeping_spares(), ExitStack() as stack:
+        plan = load(pipeline, options.overrides(param, input_, output))
         metrics = None
         if metrics_port is not None:
             from stageline.engine.metrics import MetricsServer

@@ -21,7 +21,7 @@ from stageline.core.lifeline import close_private, keep_private
 from stageline.core.properties import shown
 
 _LENGTH = struct.Struct("<Q")
-_FLUSH_BYTES = 2**22
+_FLUSH_BYTES = 2**24
 _COMPRESSED_PIECE = 2**20
 
 Token = dict[str, Any]

@@ -9,7 +9,6 @@ from stageline.scripting.javascript.process import Crashed, DenoProcess
 _MOST = 4
 
 _idle: list[DenoProcess] = []
-_parents: list[DenoProcess] = []
 _keepers: list[object] = []
 
 
@@ -21,8 +20,21 @@ def keeping_spares() -> Iterator[None]:
         yield
     finally:
         _keepers.pop()
-        while _idle and not _keepers:
-            _idle.pop().close()
+        if not _keepers:
+            _close_idle()
+
+
+def warm_up(memory: int) -> None:
+    """While spares are kept, start one now if there is none, so that it is ready by the time a script is opened."""
+    if _keepers and not _idle:
+        spare = DenoProcess(memory)
+        spare.start()
+        _idle.append(spare)
+
+
+def _close_idle() -> None:
+    while _idle:
+        _idle.pop().close()
 
 
 class Lease:
@@ -48,10 +60,5 @@ class Lease:
         self.process.close()
 
 
-def _disown() -> None:
-    _parents.extend(_idle)
-    _idle.clear()
-    _keepers.clear()
-
-
-os.register_at_fork(after_in_child=_disown)
+# Forked workers start their own.
+os.register_at_fork(before=_close_idle, after_in_child=_keepers.clear)

@@ -1,6 +1,7 @@
 """The `python` stage."""
 
 import ast
+import copy
 import inspect
 import re
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from stageline.core import codec
 from stageline.core.batch import Batch, Malformed
 from stageline.core.checking import Checker
 from stageline.core.context import Context
@@ -59,6 +61,9 @@ class Python(Transform):
         super().open(context)
         self._library, self._cursor = Library(self.folder, self.script), api.Cursor()
         self._emitter = api.Emitter(self._cursor, context, self._library.position_of)
+        self._hasty_emitter: api.Emitter | None = copy.copy(self._emitter)
+        """Looks for no NaN. It serves batches that can be run again, until one of them gives a null."""
+        self._hasty_emitter.emit = codec.encoder(context.limits, self._cursor.lines.append, finds_nan=False)
         self._api = api.Context(self._cursor, context)
         for name, resource in context.environment.resources.items():
             if isinstance(resource, Lookup) and name in self.script.text:
@@ -78,6 +83,8 @@ class Python(Transform):
 
     def run_script(self, batch: Batch, results: Results) -> None:
         cursor, transform, emitter, context = self._cursor, self._transform, self._emitter, self._api
+        if batch.verify and self._hasty_emitter:
+            emitter = self._hasty_emitter
         lines, events, counts, expected = cursor.lines, cursor.events, dict[int, int](), 1
         chunks: list[bytes] = []
         cursor.batch, records = batch, batch.stream()
@@ -110,7 +117,11 @@ class Python(Transform):
                     if len(lines) != expected:
                         counts[cursor.index] = len(lines) - expected + 1
                     expected = len(lines) + 1
-            results.set_encoded(b"".join([*chunks, *lines]), counts)
+            output = b"".join([*chunks, *lines])
+            if emitter is self._hasty_emitter and codec.has_null(output):
+                self._hasty_emitter = None
+                raise Malformed
+            results.set_encoded(output, counts)
         except msgspec.DecodeError:
             if batch.verify:
                 raise Malformed from None
