@@ -18,6 +18,13 @@ def main() -> NoReturn:
     """Run the command line, and exit with the status that the manual gives."""
     # Starting up makes many objects and almost no garbage.
     gc.set_threshold(100_000)
+    from stageline.cli.head_start import head_start
+
+    with head_start(sys.argv[1:]):
+        _dispatch()
+
+
+def _dispatch() -> NoReturn:
     import typer
 
     from stageline import __version__

@@ -18,14 +18,16 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from itertools import repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import orjson
 
 from stageline.core.errors import RecordError
-from stageline.core.limits import Limits
 from stageline.core.records import Record
+
+if TYPE_CHECKING:
+    from stageline.core.limits import Limits
 
 TAG = "\x7fsl"
 TAG_BYTE = 0x7F
@@ -141,7 +143,7 @@ def encode(value: Any) -> bytes:
     return line
 
 
-def encoder(limits: Limits, keep: Callable[[bytes], object], *, finds_nan: bool = True) -> Callable[[Record], None]:
+def encoder(limits: "Limits", keep: Callable[[bytes], object], *, finds_nan: bool = True) -> Callable[[Record], None]:
     """A function that checks a record from users' code, and hands its line to `keep`.
 
     Without `finds_nan`, a line is right only if it has no null, which `has_null` can show for many lines at once.
@@ -170,7 +172,7 @@ def has_null(data: bytes) -> bool:
     return _strstr(data, b"null") is not None
 
 
-def check_limits(line: bytes, limits: Limits) -> None:
+def check_limits(line: bytes, limits: "Limits") -> None:
     """Raise `RecordError` if a line of JSON is too large or nests too deeply."""
     if len(line) > limits.record_size:
         raise RecordError(limits.too_large(len(line)))

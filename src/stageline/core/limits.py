@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from stageline.core.component import Config
+from stageline.core.memory import DEFAULT_SCRIPT_MEMORY
 from stageline.core.properties import Size
 
 
@@ -11,7 +12,9 @@ class Limits(Config):
 
     record_size: Size = Field(32 * 2**20, le=256 * 2**20, description="The largest record, as JSON or as a row.")
     depth: int = Field(200, ge=2, le=250, description="How deeply objects and lists may nest in a record.")
-    script_memory: Size = Field(2**30, ge=64 * 2**20, description="The memory that scripts may use in one worker.")
+    script_memory: Size = Field(
+        DEFAULT_SCRIPT_MEMORY, ge=64 * 2**20, description="The memory that scripts may use in one worker."
+    )
 
     def too_large(self, size: int) -> str:
         """Why a record of at least `size` bytes failed."""
@@ -20,8 +23,3 @@ class Limits(Config):
     def too_deep(self) -> str:
         """Why a record that nests too far failed."""
         return f"the record contains itself, or nests deeper than limits.depth ({self.depth})"
-
-
-def out_of_memory(limit: int) -> str:
-    """The end of a sentence about a script that went past `script_memory`."""
-    return f"ran out of memory (limits.script_memory is {limit // 2**20:,} MiB)"

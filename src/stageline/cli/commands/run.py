@@ -11,7 +11,6 @@ from stageline.cli.output import say
 from stageline.cli.running import conclude, execute
 from stageline.config.loader import load
 from stageline.engine.run import RunOptions
-from stageline.scripting.javascript.spares import keeping_spares
 
 
 def command(
@@ -38,7 +37,7 @@ def command(
         from stageline.engine.cluster.executor import DaskExecutor
 
         chosen.cluster = partial(DaskExecutor, cluster)
-    with keeping_spares(), ExitStack() as stack:
+    with ExitStack() as stack:
         plan = load(pipeline, options.overrides(param, input_, output))
         metrics = None
         if metrics_port is not None:

@@ -13,7 +13,7 @@ from stageline.compat.datahub.items import Item, JsonNode
 from stageline.compat.datahub.languages import Plugin
 from stageline.compat.datahub.project import ROLES
 from stageline.core.errors import FatalError, InvalidPipeline, Position, Problem, RecordError, TransientError, describe
-from stageline.core.limits import out_of_memory
+from stageline.core.memory import out_of_memory
 from stageline.core.properties import shown
 from stageline.scripting.python.guard import Timeout, guarded
 

@@ -14,7 +14,7 @@ from stageline.core.properties import shown
 from stageline.scripting.javascript.module_syntax import module_edits
 from stageline.scripting.javascript.probes import probe_edits
 from stageline.scripting.javascript.process import Crashed
-from stageline.scripting.javascript.spares import Lease, warm_up
+from stageline.scripting.javascript.spares import Lease
 from stageline.scripting.javascript.syntax import Syntax, declarations, field, literal_text, parts_of, text_of
 from stageline.scripting.script import Script
 
@@ -98,7 +98,6 @@ class Library:
 
     def check(self, script: Script, checker: Checker, *, module: bool = False) -> dict[str, Syntax]:
         """Report what is wrong with a script and the modules that it names. Gives the trees of those that parse."""
-        warm_up(checker.environment.limits.script_memory)
         trees: dict[str, Syntax] = {}
         waiting, seen = [script], {script.name}
         while waiting:

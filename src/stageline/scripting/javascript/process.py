@@ -16,7 +16,7 @@ from typing import Any
 from stageline.core import codec
 from stageline.core.errors import FatalError
 from stageline.core.lifeline import Lifeline, close_private, keep_private, wide_pipe
-from stageline.core.limits import out_of_memory
+from stageline.core.memory import out_of_memory
 
 _HOST = Path(__file__).parent.parent / "runtime" / "host.js"
 _PREFIX = struct.Struct("=II")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from stageline.core.errors import FatalError
 from stageline.scripting.javascript.process import Crashed, DenoProcess
 
 _MOST = 4
@@ -28,8 +29,10 @@ def warm_up(memory: int) -> None:
     """While spares are kept, start one now if there is none, so that it is ready by the time a script is opened."""
     if _keepers and not _idle:
         spare = DenoProcess(memory)
-        spare.start()
-        _idle.append(spare)
+        # If Deno cannot start, the stage that needs it says so.
+        with suppress(FatalError):
+            spare.start()
+            _idle.append(spare)
 
 
 def _close_idle() -> None:

@@ -15,7 +15,7 @@ from stageline.core.batch import Batch, Malformed
 from stageline.core.checking import Checker
 from stageline.core.context import Context
 from stageline.core.errors import FatalError, InvalidPipeline, RecordError, TransientError
-from stageline.core.limits import out_of_memory
+from stageline.core.memory import out_of_memory
 from stageline.core.resource import Lookup
 from stageline.core.results import Results
 from stageline.scripting.python import api
