@@ -22,6 +22,8 @@ _HOST = Path(__file__).parent.parent / "runtime" / "host.js"
 _PREFIX = struct.Struct("=II")
 _RESYNC_MARKER = b"\xff" * 16
 _NO_CACHE = f"{os.devnull}/deno"
+_STEADY_HEAP = "--max-semi-space-size=8,--initial-old-space-size=16"
+"""Left alone, V8 keeps doubling its young generation through a long run."""
 _GRACE_SECONDS = 10
 _BASE_MEMORY = 2**30
 """What Deno needs in order to start, most of it reserved and never used."""
@@ -56,7 +58,7 @@ class DenoProcess:
         self._from_child, its_output = wide_pipe()
         self._lifeline = Lifeline()
         keep_private(self._to_child, self._from_child)
-        flags = f"--disallow-code-generation-from-strings,--max-old-space-size={self.memory // 2**20}"
+        flags = f"--disallow-code-generation-from-strings,--max-old-space-size={self.memory // 2**20},{_STEADY_HEAP}"
         isolation = [
             "--no-config",
             "--no-lock",
