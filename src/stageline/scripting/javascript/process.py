@@ -22,7 +22,7 @@ _HOST = Path(__file__).parent.parent / "runtime" / "host.js"
 _PREFIX = struct.Struct("=II")
 _RESYNC_MARKER = b"\xff" * 16
 _NO_CACHE = f"{os.devnull}/deno"
-_STEADY_HEAP = "--max-semi-space-size=8,--initial-old-space-size=16"
+_STEADY_HEAP = "--min-semi-space-size=16,--max-semi-space-size=16"
 """Left alone, V8 keeps doubling its young generation through a long run."""
 _GRACE_SECONDS = 10
 _BASE_MEMORY = 2**30
